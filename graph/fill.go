@@ -1,0 +1,161 @@
+package graph
+
+import (
+	"math"
+	"slices"
+)
+
+// FillKind says how an input's values are made.
+type FillKind uint8
+
+// The kinds of fill.
+const (
+	Listed FillKind = iota // Values, repeated as often as needed; zeros if there are none.
+	Ints                   // Random integers from Lo to Hi.
+	Reals                  // Random reals from Lo to Hi.
+	Ramp                   // Lo, Lo+1, ..., Hi, Lo, ...
+)
+
+// Fill describes the values of an input's distinct elements in row-major order, so that they do not
+// depend on the strides. What a Fill yields is part of the case format and never changes.
+type Fill struct {
+	Kind      FillKind
+	Values    []float64
+	Lo, Hi    float64
+	Seed      int
+	NonFinite int // In a random fill, this percentage of the elements is NaN, an infinity or -0.
+}
+
+// Constant returns the fill that gives every element the value v.
+func Constant(v float64) Fill { return Fill{Values: []float64{v}} }
+
+// mix is the SplitMix64 output function: element i of a seed's stream needs no earlier element.
+func mix(seed, i int) uint64 {
+	z := uint64(seed)<<32 + uint64(i+1)*0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+func (f *Fill) write(out []float64, d DType) {
+	seed, lo, count := f.Seed, f.Lo, f.Hi-f.Lo+1
+	switch f.Kind {
+	case Listed:
+		clear(out)
+		for i := 0; i < len(out) && len(f.Values) > 0; {
+			i += copy(out[i:], f.Values)
+		}
+	case Ramp:
+		for i := range out {
+			out[i] = lo + float64(i%int(count))
+		}
+	case Ints:
+		for i := range out {
+			out[i] = lo + float64(int64(float64(int64(mix(seed, i)>>11))*0x1p-53*count))
+		}
+	case Reals:
+		for i := range out {
+			t := float64(int64(mix(seed, i)>>11)) * 0x1p-53
+			out[i] = float64(lo*(1-t)) + float64(f.Hi*t) // The conversions forbid a fused multiply-add.
+		}
+	}
+	if f.NonFinite > 0 {
+		special := [...]float64{math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1)}
+		for i := range out {
+			if h := mix(^seed, i); int(h%100) < f.NonFinite {
+				out[i] = special[h>>32%4]
+			}
+		}
+	}
+	if d == F32 {
+		for i, v := range out {
+			out[i] = float64(float32(v))
+		}
+	} else if d.IsFloat() || f.Kind == Reals {
+		for i, v := range out {
+			out[i] = d.Round(v)
+		}
+	}
+}
+
+// Bounds returns the least and greatest finite value that the fill can give.
+func (f *Fill) Bounds() (lo, hi float64) {
+	if f.Kind != Listed {
+		return f.Lo, f.Hi
+	}
+	lo, hi = math.Inf(1), math.Inf(-1)
+	for _, v := range f.Values {
+		if !math.IsNaN(v) && !math.IsInf(v, 0) {
+			lo, hi = min(lo, v), max(hi, v)
+		}
+	}
+	if lo > hi {
+		return 0, 0
+	}
+	return lo, hi
+}
+
+// Clamped returns the fill with every finite value moved into [lo, hi].
+func (f *Fill) Clamped(lo, hi float64) Fill {
+	out := *f
+	if least, most := f.Bounds(); least >= lo && most <= hi {
+		return out
+	}
+	clamp := func(v float64) float64 { return min(max(v, lo), hi) }
+	if f.Kind != Listed {
+		out.Lo, out.Hi = clamp(f.Lo), clamp(f.Hi)
+		if f.Kind != Reals && (out.Lo != math.Trunc(out.Lo) || out.Hi != math.Trunc(out.Hi)) {
+			out.Kind = Reals
+		}
+		return out
+	}
+	if len(f.Values) == 0 {
+		return Constant(clamp(0))
+	}
+	out.Values = slices.Clone(f.Values)
+	for i, v := range out.Values {
+		if !math.IsInf(v, 0) {
+			out.Values[i] = clamp(v)
+		}
+	}
+	return out
+}
+
+// DistinctValues returns the values of t's distinct elements in row-major order.
+func (t *Tensor) DistinctValues() []float64 {
+	values := make([]float64, Numel(t.Distinct()))
+	t.Fill.write(values, t.DType)
+	return values
+}
+
+// Values returns the values of all of t's logical elements in row-major order.
+func (t *Tensor) Values() []float64 { return t.AppendValues(nil) }
+
+// AppendValues appends what Values returns to list.
+func (t *Tensor) AppendValues(list []float64) []float64 {
+	start, n := len(list), t.Numel()
+	list = slices.Grow(list, n)[:start+n]
+	out := list[start:]
+	if !t.IsExpanded() {
+		t.Fill.write(out, t.DType)
+		return list
+	}
+	// Make the distinct values at the front, then spread them in place, one axis at a time from the
+	// innermost. Working from the back never overwrites a run before it has been copied.
+	have := Numel(t.Distinct())
+	t.Fill.write(out[:have], t.DType)
+	run := 1
+	for axis := len(t.Shape) - 1; axis >= 0; axis-- {
+		size := t.Shape[axis]
+		if t.Strides[axis] == 0 && size > 1 {
+			for from := have - run; from >= 0; from -= run {
+				for k := size - 1; k >= 0; k-- {
+					copy(out[from*size+k*run:][:run], out[from:from+run])
+				}
+			}
+			have *= size
+		}
+		run *= size
+	}
+	return list
+}

@@ -1,0 +1,229 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Type is the dtype and shape of a value.
+type Type struct {
+	DType DType
+	Shape []int
+}
+
+// String returns the type as f32(2, 3).
+func (t Type) String() string { return t.DType.String() + FormatInts(t.Shape) }
+
+// Equal reports whether both dtype and shape are the same.
+func (t Type) Equal(u Type) bool { return t.DType == u.DType && slices.Equal(t.Shape, u.Shape) }
+
+// Class groups ops that generators and targets treat alike.
+type Class uint8
+
+// The classes of op.
+const (
+	Source      Class = iota // No inputs.
+	View                     // Only strides change, where the layout allows it.
+	Elementwise              // Inputs broadcast against each other.
+	Reduction                // Works along one axis.
+	Heavy                    // Anything else without a body.
+	Control                  // Has bodies.
+)
+
+// AttrKind tells the shrinker how an attribute relates to the axes of its node.
+type AttrKind uint8
+
+// The kinds of attribute.
+const (
+	Number      AttrKind = iota // One number.
+	Axis                        // One axis.
+	Permutation                 // Every axis once.
+	PerAxis                     // A number for each axis.
+	PerSpatial                  // A number for each axis from the third on.
+)
+
+// AttrDef declares an attribute of an op.
+type AttrDef struct {
+	Name  string
+	Kind  AttrKind
+	Plain int  // The value that asks for nothing special. Unless Size is set, also the least legal one.
+	Size  bool // Its numbers are sizes of axes, and may be 0.
+}
+
+// Op is the definition of an op.
+type Op struct {
+	Name         string
+	Class        Class
+	MinIn, MaxIn int
+	Attrs        []AttrDef
+	Index        int // If positive, the input that holds positions along attribute dim of input 0.
+
+	infer func(n *Node, in []Type) (Type, error)
+	view  func(n *Node, l Layout) (Layout, bool)
+}
+
+var ops = func() map[string]*Op {
+	table := map[string]*Op{}
+	for _, op := range slices.Concat(viewOps(), pointwiseOps(), axisOps(), windowOps()) {
+		table[op.Name] = op
+	}
+	return table
+}()
+
+// LookupOp returns the definition of an op, or nil. The caller must not change it.
+func LookupOp(name string) *Op { return ops[name] }
+
+// OpNames returns the names of all ops, sorted.
+func OpNames() []string { return slices.Sorted(maps.Keys(ops)) }
+
+// Infer returns the type of the result of a node that has no bodies, or why its inputs or
+// attributes are not legal.
+func (n *Node) Infer(in ...Type) (Type, error) {
+	op, err := n.definition(len(in))
+	if err != nil {
+		return Type{}, err
+	}
+	if op.Class == Control {
+		return Type{}, errors.New("the type of a node with bodies comes from its case")
+	}
+	t, err := op.infer(n, in)
+	if err != nil {
+		return Type{}, err
+	}
+	return t, checkShape(t.Shape)
+}
+
+// View returns the layout that a view op makes of a layout. It reports false if the result cannot
+// be had without a copy, as for some reshapes. The node must be legal.
+func (n *Node) View(l Layout) (Layout, bool) {
+	op := ops[n.Op]
+	if op.view == nil {
+		return Layout{}, false
+	}
+	out, ok := op.view(n, l.Clone())
+	if ok {
+		if out.Numel() == 0 {
+			out.Offset = l.Offset
+		}
+		out.Pad = 0
+		out.Pad = max(l.StorageLen()-out.StorageLen(), 0)
+	}
+	return out, ok
+}
+
+// definition checks what all ops have in common: the count of inputs and the form of attributes.
+func (n *Node) definition(inputs int) (*Op, error) {
+	op := ops[n.Op]
+	if op == nil {
+		return nil, fmt.Errorf("unknown op %q", n.Op)
+	}
+	if inputs < op.MinIn || inputs > op.MaxIn {
+		return nil, fmt.Errorf("takes %d to %d inputs, not %d", op.MinIn, op.MaxIn, inputs)
+	}
+	if len(n.Attrs) != len(op.Attrs) {
+		return nil, attrsError(op)
+	}
+	for _, def := range op.Attrs {
+		at := slices.IndexFunc(n.Attrs, func(a Attr) bool { return a.Name == def.Name })
+		if at < 0 {
+			return nil, attrsError(op)
+		}
+		list := n.Attrs[at].Ints
+		if def.Kind <= Axis && len(list) != 1 || len(list) > MaxRank {
+			return nil, fmt.Errorf("%s cannot be %s", def.Name, FormatInts(list))
+		}
+		for _, v := range list {
+			if v < def.Least() || v > MaxElements {
+				return nil, fmt.Errorf("%s is %d; it must be from %d to %d", def.Name, v, def.Least(), MaxElements)
+			}
+		}
+	}
+	return op, nil
+}
+
+// Least returns the least legal value of the attribute.
+func (d AttrDef) Least() int {
+	if d.Size {
+		return 0
+	}
+	return d.Plain
+}
+
+func attrsError(op *Op) error {
+	names := make([]string, len(op.Attrs))
+	for i, def := range op.Attrs {
+		names[i] = def.Name
+	}
+	return fmt.Errorf("takes exactly the attributes %v", names)
+}
+
+func checkShape(shape []int) error {
+	if len(shape) > MaxRank {
+		return fmt.Errorf("rank %d is over the limit of %d", len(shape), MaxRank)
+	}
+	n := 1
+	for _, size := range shape {
+		if size < 0 {
+			return fmt.Errorf("shape %s has a negative size", FormatInts(shape))
+		}
+		if size > MaxElements || n*max(size, 1) > MaxElements {
+			return fmt.Errorf("shape %s is over the limit of %d elements", FormatInts(shape), MaxElements)
+		}
+		n *= max(size, 1)
+	}
+	return nil
+}
+
+func checkAxis(n *Node, t Type) (int, error) {
+	dim := n.Int("dim")
+	if dim >= len(t.Shape) {
+		return 0, fmt.Errorf("axis %d does not exist in %s", dim, t)
+	}
+	return dim, nil
+}
+
+func checkSameDType(in ...Type) error {
+	for _, t := range in[1:] {
+		if t.DType != in[0].DType {
+			return fmt.Errorf("dtypes differ: %s and %s", in[0], t)
+		}
+	}
+	return nil
+}
+
+func isPermutation(list []int, rank int) bool {
+	seen := 0
+	for _, axis := range list {
+		if axis < 0 || axis >= rank {
+			return false
+		}
+		seen |= 1 << axis
+	}
+	return len(list) == rank && seen == 1<<rank-1
+}
+
+// BroadcastShapes returns the shape that NumPy's broadcasting gives two shapes.
+func BroadcastShapes(a, b []int) ([]int, error) {
+	long, short := a, b
+	if len(a) < len(b) {
+		long, short = b, a
+	}
+	out := slices.Clone(long)
+	for i, size := range short {
+		switch at := &out[len(long)-len(short)+i]; {
+		case *at == 1:
+			*at = size
+		case size != 1 && size != *at:
+			return nil, fmt.Errorf("shapes %s and %s do not broadcast", FormatInts(a), FormatInts(b))
+		}
+	}
+	return out, nil
+}
+
+func withSize(t Type, axis, size int) Type {
+	t.Shape = slices.Clone(t.Shape)
+	t.Shape[axis] = size
+	return t
+}

@@ -1,0 +1,97 @@
+package graph
+
+import "slices"
+
+// Refresh recomputes what follows from the inputs and nodes after they were edited: each output's
+// dtype and shape, in a layout of the same build, and the bound of each index. It then validates c.
+func (c *Case) Refresh() error {
+	types, err := c.Types()
+	if err != nil {
+		return err
+	}
+	c.boundIndices(types)
+	for i := range c.Outputs {
+		t := &c.Outputs[i]
+		value := types[t.From]
+		t.DType = value.DType
+		switch {
+		case t.Alias != "":
+			c.followAlias(t)
+		case len(t.Shape) == len(value.Shape):
+			if !slices.Equal(t.Shape, value.Shape) && (len(c.Sizes) == 0 || !SameButUnitAxes(t.Shape, value.Shape)) {
+				t.Layout = t.Resized(value.Shape)
+			}
+		case len(c.Sizes) == 0 && len(t.Shape) > 0 || !SameButUnitAxes(t.Shape, value.Shape):
+			t.Layout = Packed(value.Shape)
+		}
+	}
+	return c.Validate()
+}
+
+// followAlias gives an output that is stored in an input that input's view.
+func (c *Case) followAlias(t *Tensor) {
+	if in := c.Input(t.Alias); in != nil {
+		t.DType, t.Layout, t.Align, t.Guard = in.DType, in.Clone(), in.Align, in.Guard
+	}
+}
+
+// boundIndices tightens Below of every input that reaches an op's index through views alone.
+func (c *Case) boundIndices(types map[string]Type) {
+	var viewOf map[string]string
+	var bounded []*Tensor
+	Walk(c.Nodes, func(n *Node) {
+		op := ops[n.Op]
+		if op.Class == View {
+			if viewOf == nil {
+				viewOf = map[string]string{}
+			}
+			viewOf[n.Out[0]] = n.In[0]
+		}
+		if op.Index == 0 {
+			return
+		}
+		name := n.In[op.Index]
+		for viewOf[name] != "" {
+			name = viewOf[name]
+		}
+		if t := c.Input(name); t != nil && !t.Scalar {
+			size := max(types[n.In[0]].Shape[n.Int("dim")], 1)
+			if slices.Contains(bounded, t) {
+				size = min(size, t.Below)
+			}
+			t.Below, bounded = size, append(bounded, t)
+		}
+	})
+	for _, t := range bounded {
+		_, most := t.DType.Range()
+		t.Fill = t.Fill.Clamped(0, min(most, float64(t.Below-1)))
+	}
+}
+
+// Placed is where a value lies when a graph runs node by node and a view only changes strides.
+type Placed struct {
+	Layout
+	Storage string // The input, or the result of a node, whose storage it lies in.
+	Align   int
+	Guard   Guard
+}
+
+// Place returns where the result of n, of the given shape, lies. In is where n's first input lies.
+// A result that needs a storage of its own takes that of the first output that stores it as it is.
+func (c *Case) Place(n *Node, result int, shape []int, in Placed) Placed {
+	if l, ok := n.View(in.Layout); ok {
+		in.Layout = l
+		return in
+	}
+	name := n.Out[result]
+	for i := range c.Outputs {
+		if t := &c.Outputs[i]; t.From == name && t.Alias == "" && slices.Equal(t.Shape, shape) {
+			return Placed{t.Layout, name, t.Align, t.Guard}
+		}
+	}
+	order := n.Order
+	if result > 0 {
+		order = nil
+	}
+	return Placed{Ordered(shape, order), name, 0, n.Guard}
+}

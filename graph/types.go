@@ -1,0 +1,195 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Types returns the type of every value of c, those inside bodies included, or why the graph is not legal.
+func (c *Case) Types() (map[string]Type, error) {
+	k := checker{types: make(map[string]Type, len(c.Inputs)+len(c.Nodes))}
+	for i := range c.Inputs {
+		t := &c.Inputs[i]
+		if err := errors.Join(checkShape(t.Shape), k.define(t.Name, Type{t.DType, t.Shape})); err != nil {
+			return nil, &PartError{"input", t.Name, err}
+		}
+	}
+	if err := k.nodes(c.Nodes, 0); err != nil {
+		return nil, err
+	}
+	for i := range c.Outputs {
+		if _, err := k.lookup(c.Outputs[i].From); err != nil {
+			return nil, &PartError{"output", c.Outputs[i].Name, err}
+		}
+	}
+	return k.types, nil
+}
+
+// PartError says which input, node or output makes a case illegal.
+type PartError struct {
+	Part string // "input", "output", or a node's op.
+	Name string // Of the operand, or of the node's first result.
+	Err  error
+}
+
+func (e *PartError) Error() string {
+	return e.Part + " " + e.Name + ": " + strings.ReplaceAll(e.Err.Error(), "\n", "; ")
+}
+
+// Unwrap returns the cause.
+func (e *PartError) Unwrap() error { return e.Err }
+
+// checker infers types in order of definition. Scope holds the names that are visible.
+type checker struct {
+	types           map[string]Type
+	scope           []string
+	count, elements int
+}
+
+func (k *checker) define(name string, t Type) error {
+	if !isName(name) {
+		return fmt.Errorf("%q is not a name of letters, digits and _", name)
+	}
+	if _, taken := k.types[name]; taken {
+		return fmt.Errorf("%s is defined twice", name)
+	}
+	if !t.DType.valid() {
+		return errNoDType
+	}
+	if k.elements += Numel(t.Shape); k.elements > MaxTotal {
+		return fmt.Errorf("the case is over the limit of %d elements in all", MaxTotal)
+	}
+	k.types[name] = t
+	k.scope = append(k.scope, name)
+	return nil
+}
+
+func isName(s string) bool {
+	for i, r := range s {
+		if r != '_' && (r|0x20 < 'a' || r|0x20 > 'z') && (i == 0 || r < '0' || r > '9') {
+			return false
+		}
+	}
+	return s != "" && len(s) <= 64
+}
+
+func (k *checker) lookup(names ...string) ([]Type, error) {
+	list := make([]Type, len(names))
+	for i, name := range names {
+		if !slices.Contains(k.scope, name) {
+			return nil, fmt.Errorf("%q is not defined here", name)
+		}
+		list[i] = k.types[name]
+	}
+	return list, nil
+}
+
+func (k *checker) nodes(nodes []Node, depth int) error {
+	for i := range nodes {
+		n := &nodes[i]
+		if err := k.node(n, depth); err != nil {
+			if _, inner := errors.AsType[*PartError](err); inner || len(n.Out) == 0 {
+				return err
+			}
+			return &PartError{n.Op, n.Out[0], err}
+		}
+	}
+	return nil
+}
+
+func (k *checker) node(n *Node, depth int) error {
+	if k.count++; k.count > MaxNodes || depth > MaxDepth {
+		return fmt.Errorf("the case is over the limit of %d nodes, nested %d deep", MaxNodes, MaxDepth)
+	}
+	in, err := k.lookup(n.In...)
+	if err != nil {
+		return err
+	}
+	out := in
+	switch n.Op {
+	case "while":
+		err = k.while(n, in, depth)
+	case "reduce":
+		out, err = k.reduce(n, in, depth)
+	default:
+		var t Type
+		if t, err = n.Infer(in...); err == nil && len(n.Bodies) > 0 {
+			err = errors.New("takes no body")
+		}
+		out = []Type{t}
+	}
+	if err != nil {
+		return err
+	}
+	if len(n.Out) != len(out) {
+		return fmt.Errorf("%s has %d results, not %d", n.Op, len(out), len(n.Out))
+	}
+	if n.Order != nil && !isPermutation(n.Order, len(out[0].Shape)) {
+		return fmt.Errorf("order %s is not a permutation of the axes of %s", FormatInts(n.Order), out[0])
+	}
+	for i, name := range n.Out {
+		if err := k.define(name, out[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *checker) body(b *Body, params []Type, depth int) ([]Type, error) {
+	defer func(visible int) { k.scope = k.scope[:visible] }(len(k.scope))
+	if len(b.Params) != len(params) {
+		return nil, fmt.Errorf("a body has %d parameters, not %d", len(b.Params), len(params))
+	}
+	for i, name := range b.Params {
+		if err := k.define(name, params[i]); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.nodes(b.Nodes, depth+1); err != nil {
+		return nil, err
+	}
+	return k.lookup(b.Results...)
+}
+
+func (k *checker) while(n *Node, carries []Type, depth int) error {
+	if _, err := n.definition(len(carries)); err != nil {
+		return err
+	}
+	if len(n.Bodies) != 2 {
+		return errors.New("takes two bodies: the condition and the step")
+	}
+	cond, err := k.body(&n.Bodies[0], carries, depth)
+	if err != nil {
+		return err
+	}
+	if len(cond) != 1 || cond[0].DType != Bool || Numel(cond[0].Shape) != 1 {
+		return fmt.Errorf("the condition must be one bool, not %v", cond)
+	}
+	next, err := k.body(&n.Bodies[1], carries, depth)
+	if err == nil && !slices.EqualFunc(next, carries, Type.Equal) {
+		err = fmt.Errorf("the carries are %v, but the body gives %v", carries, next)
+	}
+	return err
+}
+
+// reduce checks reduce(x, initial), whose body combines two values of rank 0.
+func (k *checker) reduce(n *Node, in []Type, depth int) ([]Type, error) {
+	if _, err := n.definition(len(in)); err != nil {
+		return nil, err
+	}
+	dim, err := checkAxis(n, in[0])
+	if err != nil {
+		return nil, err
+	}
+	one := Type{DType: in[0].DType}
+	if len(n.Bodies) != 1 || !in[1].Equal(one) {
+		return nil, fmt.Errorf("takes an initial value %s and one body", one)
+	}
+	got, err := k.body(&n.Bodies[0], []Type{one, one}, depth)
+	if err == nil && (len(got) != 1 || !got[0].Equal(one)) {
+		err = fmt.Errorf("the body must give %s, not %v", one, got)
+	}
+	return []Type{withSize(in[0], dim, 1)}, err
+}

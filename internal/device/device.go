@@ -1,0 +1,96 @@
+// Package device is the small interface behind which the host, CUDA and HIP devices stand. A device
+// compiles units and runs jobs on guarded buffers; it knows nothing of ops, cases or the oracle.
+//
+// It imports no other package of Offstride.
+package device
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+)
+
+// LaunchHeader is the text of launch.h, which the text of a Unit's Launch needs before it.
+//
+//go:embed launch.h
+var LaunchHeader string
+
+// Device compiles units for one kind of hardware.
+type Device interface {
+	Identity() Identity
+	// Build compiles the units, or finds them in the compile cache. A fault in the user's code is a
+	// *SourceError, and a missing compiler an *UnusableError.
+	Build(ctx context.Context, units []Unit) (Program, error)
+}
+
+// Unit is one manifest's code. Units of one program never see each other's names.
+//
+// Its translation unit is, in order: the platform's runtime, half and bfloat16 headers, Prelude,
+// Sources, Postlude, LaunchHeader, Launch.
+type Unit struct {
+	Name        string   // The manifest's path, for messages.
+	Sources     []string // Absolute paths.
+	IncludeDirs []string // Absolute paths.
+	Defines     []string // "A" or "B=1".
+	Flags       []string // As the user wrote them for nvcc or hipcc; each device takes those it can.
+	Libs        []string // Names, as after -l, or absolute paths.
+	Modules     []string // Absolute paths of prebuilt code (PTX, cubin, hsaco) for launch_module.
+	Prelude     string   // Prelude, Postlude and Launch carry #line directives that point into the manifest.
+	Postlude    string
+	Launch      string // Defines extern "C" void offstride_launch(offstride::Call*).
+}
+
+// Program is a set of compiled units. It is safe for concurrent use.
+type Program interface {
+	// Start returns a runner with a worker process of its own. Slot counts the runners of a run from
+	// 0, and spreads them over the GPUs.
+	Start(ctx context.Context, slot int) (Runner, error)
+	// Unreached returns the lines of the user's sources that hold compiled code, and that none of the
+	// edges, as given in Result.Edges, covers. A device without coverage returns nil.
+	Unreached(edges []uint32) []Line
+}
+
+// Runner runs jobs in a worker process, and replaces that process when it dies. It is for one
+// goroutine at a time.
+type Runner interface {
+	// Run runs the jobs in order, and returns a result for each. Whatever a kernel does is a Result,
+	// and the jobs after it still run. An error is ctx's, a *SourceError or an *UnusableError.
+	Run(ctx context.Context, jobs []*Job) ([]Result, error)
+	// Close ends the worker and waits for it.
+	Close() error
+}
+
+// Identity says what a run ran on. Reports carry it.
+type Identity struct {
+	Kind     string   `json:"kind"` // "host", "cuda" or "hip".
+	Names    []string `json:"names,omitempty"`
+	Compiler *File    `json:"compiler,omitempty"`
+	Runtime  *File    `json:"runtime,omitempty"`
+	Notes    []string `json:"notes,omitempty"` // Checks that are weaker than usual, in words.
+}
+
+// File identifies a compiler or a runtime library.
+type File struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// Line is a place in a source file or a manifest.
+type Line struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func (l Line) String() string { return fmt.Sprintf("%s:%d", l.File, l.Line) }
+
+// SourceError says that the user's code does not compile, or needs what the device cannot run.
+type SourceError struct{ Message string }
+
+func (e *SourceError) Error() string { return e.Message }
+
+// UnusableError says that a device, its compiler or its runtime is missing or broken. It is never
+// the kernel's fault.
+type UnusableError struct{ Message string }
+
+func (e *UnusableError) Error() string { return e.Message }

@@ -1,0 +1,77 @@
+// What a manifest's launch is compiled against, on every device and in repros. The platform's
+// runtime, half and bfloat16 headers come before this one, and define ::offstride::bf16.
+#ifndef OFFSTRIDE_LAUNCH_H
+#define OFFSTRIDE_LAUNCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace offstride {
+
+// An operand as the launch sees it. Every Operand<T> has the layout of Operand<void>.
+template <class Element>
+struct Operand {
+  Element* data;
+  int64_t rank, numel, shape[8], stride[8];
+};
+
+// One step of a job. The runtime owns all that it points to, until the step ends.
+struct Call {
+  int64_t variant;
+  int64_t operand_count, int_count;
+  const Operand<void>* operands;
+  const int64_t* ints;
+  // Returns guarded device memory that lives until the job ends. It is 256-byte aligned, and holds a
+  // copy of the host bytes at contents, or dirt if that is null.
+  void* (*allocate)(Call* call, size_t bytes, const void* contents);
+  void* runtime;
+  int64_t skipped;
+};
+
+// The step that is running. Each unit has its own.
+static Call* current_call;
+
+template <class Element>
+Operand<Element> operand(int64_t number) {
+  const Operand<void>& raw = current_call->operands[number];
+  Operand<Element> typed{static_cast<Element*>(raw.data), raw.rank, raw.numel, {}, {}};
+  __builtin_memcpy(typed.shape, raw.shape, sizeof raw.shape);
+  __builtin_memcpy(typed.stride, raw.stride, sizeof raw.stride);
+  return typed;
+}
+
+// A scalar travels as the bits of a double.
+template <class Scalar>
+Scalar scalar(int64_t number) {
+  double value;
+  __builtin_memcpy(&value, &current_call->ints[number], sizeof value);
+  return static_cast<Scalar>(value);
+}
+
+// The helpers of the launch.
+namespace helpers {
+
+template <class A, class B>
+constexpr int64_t ceil_div(A a, B b) {
+  return (static_cast<int64_t>(a) + static_cast<int64_t>(b) - 1) / static_cast<int64_t>(b);
+}
+
+template <class Element>
+Element* workspace(int64_t count) {
+  return static_cast<Element*>(current_call->allocate(current_call, sizeof(Element) * count, nullptr));
+}
+
+template <class Element>
+Element* upload(const Element* contents, int64_t count) {
+  return static_cast<Element*>(current_call->allocate(current_call, sizeof(Element) * count, contents));
+}
+
+// Thrown by skip(), and caught in offstride_launch.
+struct Skip {};
+
+[[noreturn]] inline void skip() { throw Skip{}; }
+
+}  // namespace helpers
+}  // namespace offstride
+
+#endif
