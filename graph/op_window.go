@@ -74,7 +74,7 @@ func inferConvGrad(of int) func(*Node, []Type) (Type, error) {
 
 func inferPool(n *Node, in []Type) (Type, error) {
 	x := in[0]
-	if err := errors.Join(floats.check(x), checkSpatial(n, x, "window", "stride", "pad")); err != nil {
+	if err := errors.Join(floats.check(x), checkSpatial(n, x, "window", "stride", "pad"), checkShape(n.Ints("window"))); err != nil {
 		return Type{}, err
 	}
 	out := Type{x.DType, slices.Clone(x.Shape)}

@@ -1,0 +1,238 @@
+// Package oracle computes what a case must give, and how far a correct kernel may be from it.
+//
+// Every value is computed in float64 on logical elements, so no layout can affect it, and carries a
+// bound per element: any correct evaluation in the value's dtype, in any order of summation, lies
+// within the bound. The bound is 0 while the data are integers that the dtype holds exactly.
+//
+// The package is pure Go and imports only graph.
+package oracle
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/offstride/offstride/graph"
+)
+
+// ErrDropped is wrapped by the error for a legal case that has no trustworthy reference: it leaves
+// an op's domain, overflows its dtype, runs too long, or branches on a value within its error bound.
+var ErrDropped = errors.New("the case has no reference")
+
+const (
+	maxTrips   = 1 << 17 // Of one loop.
+	maxWork    = 1 << 29 // Operations of a whole case.
+	sampleWork = 1 << 27 // A matmul or conv with more multiply-adds is computed only where it is asked for.
+	nodeWork   = 32      // What a node costs beyond its elements, so that long scalar loops count.
+)
+
+// Options says what a target is allowed.
+type Options struct {
+	// AccumulateInT lets sums of f16 and bf16 be kept in that type. Otherwise they are held to f32.
+	AccumulateInT bool
+	// MaxWork drops a case that needs more operations. 0 is the greatest limit.
+	MaxWork int
+}
+
+// Reference holds every value of one case.
+type Reference struct {
+	values  map[string]*Value
+	trips   map[string][]int
+	work    int
+	sampled bool
+}
+
+// Value returns the value of that name, or nil. For a name inside a body, it is that of the last
+// time the body ran, and nil if it never did.
+func (r *Reference) Value(name string) *Value { return r.values[name] }
+
+// Trips returns the trip count of each run of the while node whose first result has that name.
+func (r *Reference) Trips(name string) []int { return r.trips[name] }
+
+// Work returns about how many operations the case needs.
+func (r *Reference) Work() int { return r.work }
+
+// Sampled reports whether the case is too large for a full reference. Its values then compute each
+// element when asked, and the caller should ask for a sample.
+func (r *Reference) Sampled() bool { return r.sampled }
+
+// evaluator walks a graph. Once the case is dropped, references may return anything of the right size.
+type evaluator struct {
+	Reference
+	Options
+	spent   int
+	node    *graph.Node
+	dropped error
+}
+
+// A reference fills in out, whose type is known, from the node's inputs.
+type reference func(ev *evaluator, n *graph.Node, in []*Value, out *Value)
+
+func referenceOf(op string) reference {
+	if r := references[op]; r != nil {
+		return r
+	}
+	if graph.LookupOp(op).Class == graph.View {
+		return view
+	}
+	return elementwise
+}
+
+var references = map[string]reference{
+	"const": constant, "unset": unset,
+	"sum": sumAlong, "mean": sumAlong, "cumsum": sumAlong, "max": extremeAlong, "min": extremeAlong,
+	"argmax": argmax, "softmax": softmax,
+	"gather": gather, "index_select": indexSelect, "scatter_add": scatterAdd, "set_slice": setSlice,
+	"concat": concat, "pad": pad, "matmul": matmul,
+	"conv": conv, "conv_input_grad": convGrad, "conv_weight_grad": convGrad, "max_pool": pool, "avg_pool": pool,
+}
+
+// Evaluate computes the reference of a case. The error says why the case is not legal, or wraps ErrDropped.
+func Evaluate(c *graph.Case, opts Options) (*Reference, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	if opts.MaxWork <= 0 {
+		opts.MaxWork = maxWork
+	}
+	ev := &evaluator{Options: opts}
+	ev.values = make(map[string]*Value, len(c.Inputs)+len(c.Nodes))
+	for i := range c.Inputs {
+		ev.values[c.Inputs[i].Name] = input(&c.Inputs[i])
+		ev.work += c.Inputs[i].Numel()
+	}
+	ev.run(c.Nodes)
+	if ev.dropped != nil {
+		return nil, ev.dropped
+	}
+	elements, judged := 0, false
+	for i := range c.Outputs {
+		v := ev.values[c.Outputs[i].From]
+		elements += graph.Numel(v.Shape)
+		judged = judged || v.bounds == nil && graph.Numel(v.Shape) > 0 ||
+			slices.ContainsFunc(v.bounds, func(e float64) bool { return !math.IsInf(e, 1) })
+	}
+	if elements > 0 && !judged {
+		return nil, fmt.Errorf("%w: no output has a finite error bound", ErrDropped)
+	}
+	return &ev.Reference, nil
+}
+
+func (ev *evaluator) drop(why string) {
+	if ev.dropped == nil {
+		ev.dropped = fmt.Errorf("%w: %s %s", ErrDropped, ev.node.Op, why)
+	}
+}
+
+// spend counts work that is about to be done, and reports whether the case is still alive.
+func (ev *evaluator) spend(work int) bool {
+	ev.work += work
+	if ev.spent += work; ev.spent > ev.MaxWork {
+		ev.drop("needs too much work")
+	}
+	return ev.dropped == nil
+}
+
+func (ev *evaluator) lookup(names []string) []*Value {
+	list := make([]*Value, len(names))
+	for i, name := range names {
+		list[i] = ev.values[name]
+	}
+	return list
+}
+
+func (ev *evaluator) run(nodes []graph.Node) {
+	for i := 0; i < len(nodes) && ev.dropped == nil; i++ {
+		n := &nodes[i]
+		ev.node = n
+		in := ev.lookup(n.In)
+		class := graph.LookupOp(n.Op).Class
+		if class != graph.View && class != graph.Elementwise && slices.ContainsFunc(in, (*Value).isLazy) {
+			ev.drop("reads a value that is too large to compute whole")
+			return
+		}
+		switch n.Op {
+		case "while":
+			ev.while(n, in)
+		case "reduce":
+			ev.reduce(n, in[0], in[1])
+		default:
+			types := make([]graph.Type, len(in))
+			for k, v := range in {
+				types[k] = v.Type
+			}
+			out := &Value{}
+			out.Type, _ = n.Infer(types...) // The case is valid.
+			if ev.spend(graph.Numel(out.Shape) + nodeWork) {
+				referenceOf(n.Op)(ev, n, in, out)
+			}
+			ev.values[n.Out[0]] = out
+		}
+	}
+}
+
+// call runs a body. It returns nil if the case was dropped.
+func (ev *evaluator) call(owner *graph.Node, b *graph.Body, args []*Value) []*Value {
+	for i, name := range b.Params {
+		ev.values[name] = args[i]
+	}
+	ev.run(b.Nodes)
+	if ev.node = owner; !ev.spend(nodeWork) {
+		return nil
+	}
+	results := ev.lookup(b.Results)
+	if slices.ContainsFunc(results, (*Value).isLazy) {
+		ev.drop("carries a value that is too large to compute whole")
+		return nil
+	}
+	return results
+}
+
+func (ev *evaluator) while(n *graph.Node, carries []*Value) {
+	for trips := 0; carries != nil; trips++ {
+		cond := ev.call(n, &n.Bodies[0], carries)
+		if cond == nil {
+			return
+		}
+		switch again := cond[0].get(0); {
+		case again.e != 0:
+			ev.drop("has a condition within its error bound of flipping")
+			return
+		case again.v == 0:
+			if ev.trips == nil {
+				ev.trips = map[string][]int{}
+			}
+			ev.trips[n.Out[0]] = append(ev.trips[n.Out[0]], trips)
+			for i, name := range n.Out {
+				ev.values[name] = carries[i]
+			}
+			return
+		case trips == maxTrips:
+			ev.drop("runs too many trips")
+			return
+		}
+		carries = ev.call(n, &n.Bodies[1], carries)
+	}
+}
+
+// reduce folds from the first element to the last.
+func (ev *evaluator) reduce(n *graph.Node, x, initial *Value) {
+	dim := n.Int("dim")
+	out := &Value{Type: graph.Type{DType: x.DType, Shape: slices.Clone(x.Shape)}}
+	out.Shape[dim] = 1
+	out.allocate()
+	eachLane(x.Shape, dim, func(lane, first, step int) {
+		acc := []*Value{initial}
+		for k := 0; k < x.Shape[dim] && acc != nil && ev.dropped == nil; k++ {
+			element := &Value{Type: initial.Type}
+			element.allocate()
+			element.set(0, x.get(first+k*step))
+			acc = ev.call(n, &n.Bodies[0], []*Value{acc[0], element})
+		}
+		if acc != nil {
+			out.set(lane, acc[0].get(0))
+		}
+	})
+	ev.values[n.Out[0]] = out
+}

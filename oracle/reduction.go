@@ -1,0 +1,124 @@
+package oracle
+
+import (
+	"math"
+
+	"github.com/offstride/offstride/graph"
+)
+
+// sumAlong is sum, mean and cumsum.
+func sumAlong(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
+	x, dim := in[0], n.Int("dim")
+	ev.spend(len(x.values))
+	s, size, running := ev.summer(out.DType, false, x), x.Shape[dim], n.Op == "cumsum"
+	out.allocate()
+	eachLane(x.Shape, dim, func(lane, first, step int) {
+		var t total
+		for k := range size {
+			if t.add(x.get(first + k*step)); running {
+				out.set(first+k*step, s.sum(&t))
+			}
+		}
+		switch n.Op {
+		case "sum":
+			out.set(lane, s.sum(&t))
+		case "mean":
+			out.set(lane, s.mean(&t, size))
+		}
+	})
+}
+
+func fold(x *Value, first, step, size int, combine func(a, b num) num) num {
+	acc := x.get(first)
+	for k := 1; k < size; k++ {
+		acc = combine(acc, x.get(first+k*step))
+	}
+	return acc
+}
+
+// extremeAlong is max and min.
+func extremeAlong(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
+	x, dim, combine := in[0], n.Int("dim"), larger
+	if n.Op == "min" {
+		combine = smaller
+	}
+	ev.spend(len(x.values))
+	out.allocate()
+	eachLane(x.Shape, dim, func(lane, first, step int) { out.set(lane, fold(x, first, step, x.Shape[dim], combine)) })
+}
+
+// argmax accepts every position whose element may be the greatest. NaN is greater than all else.
+func argmax(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
+	x, dim := in[0], n.Int("dim")
+	ev.spend(len(x.values))
+	out.allocate()
+	out.ties = map[int][]float64{}
+	eachLane(x.Shape, dim, func(lane, first, step int) {
+		floor := math.Inf(-1)
+		for k := range x.Shape[dim] {
+			element := x.get(first + k*step)
+			floor = max(floor, element.v-element.e)
+		}
+		var right []float64
+		for k := range x.Shape[dim] {
+			if element := x.get(first + k*step); element.v+element.e >= floor || math.IsNaN(element.v) || element.isUnknown() {
+				right = append(right, float64(k))
+			}
+		}
+		out.set(lane, num{right[0], right[len(right)-1] - right[0]})
+		if len(right) > 1 {
+			out.ties[lane] = right
+		}
+	})
+}
+
+// softmax bounds the relative error of each result. An exponential errs in proportion to its
+// argument x - max, or to x and max themselves where a kernel scales both by log2(e) before it
+// subtracts; that form is allowed only for arguments that are not huge. The denominator adds the
+// weighted mean of those errors, and a rounding and a rescaling per term, as an online softmax has.
+func softmax(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
+	x, dim := in[0], n.Int("dim")
+	ev.spend(4 * len(x.values))
+	f, math32, acc, size := &formats[out.DType], wide(out.DType), ev.accumulator(out.DType), x.Shape[dim]
+	out.allocate()
+	if size == 0 {
+		return
+	}
+	eachLane(x.Shape, dim, func(_, first, step int) {
+		top := fold(x, first, step, size, larger)
+		term := func(k int) (weight, relative float64) {
+			element := x.get(first + k*step)
+			gap := top.v - element.v
+			if math.IsInf(gap, 1) {
+				return 0, 0
+			}
+			scaled := min(math.Abs(element.v)+math.Abs(top.v), 256)
+			return math.Exp(-gap), element.e + math32.unit*(6+4*gap+2*scaled) + f.unit*(2+gap)
+		}
+		var sum, below float64
+		for k := range size {
+			weight, relative := term(k)
+			sum += weight
+			if weight > 0 {
+				below += weight * math.Expm1(min(relative, 700))
+			}
+		}
+		below = below/sum + float64(size)*(acc.unit+6*math32.unit)
+		for k := range size {
+			weight, relative := term(k)
+			switch y := weight / sum; {
+			case top.isUnknown():
+				out.set(first+k*step, unknown())
+			case math.IsNaN(y):
+				out.set(first+k*step, num{y, 0})
+			default:
+				// No result passes 1, however loose the relative bound gets.
+				e := 1.0
+				if below < 0.5 {
+					e = min(e, y*(math.Exp(min(relative, 700))/(1-below)-1)+4*math32.unit*y)
+				}
+				out.set(first+k*step, ev.round(f, num{y, e}, 3))
+			}
+		}
+	})
+}

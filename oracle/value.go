@@ -1,0 +1,126 @@
+package oracle
+
+import (
+	"math"
+	"slices"
+
+	"github.com/offstride/offstride/graph"
+)
+
+// num is a value and how far from it a correct result may lie. An infinite bound allows anything.
+// A value that is not finite has the bound 0 or infinity.
+type num struct{ v, e float64 }
+
+func unknown() num { return num{0, math.Inf(1)} }
+
+func (x num) isUnknown() bool { return x.e > math.MaxFloat64 }
+
+func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
+// Value is the reference for one value of a case. Elements are numbered in row-major order.
+type Value struct {
+	graph.Type
+	values []float64
+	bounds []float64         // Nil if all are 0.
+	lazy   func(i int) num   // Stands in for values and bounds in a value that is too large.
+	ties   map[int][]float64 // For an element with several right answers, all of them.
+	facts  *facts
+}
+
+// facts lets sums skip tests on each term.
+type facts struct {
+	finite bool // No element is NaN or infinite.
+	whole  bool // Every element is an integer with the bound 0.
+}
+
+func input(t *graph.Tensor) *Value {
+	v := &Value{Type: graph.Type{DType: t.DType, Shape: t.Shape}, values: t.Values()}
+	if t.Fill.Kind != graph.Listed && t.Fill.NonFinite == 0 {
+		v.facts = &facts{finite: true, whole: t.Fill.Kind != graph.Reals || !t.DType.IsFloat()}
+	}
+	return v
+}
+
+// At returns element i and its error bound. An infinite bound means that any result is right.
+func (v *Value) At(i int) (want, bound float64) {
+	x := v.get(i)
+	return x.v, x.e
+}
+
+// Elements returns all elements, or nil for a value of a sampled case that is computed on demand.
+// The caller must not change them.
+func (v *Value) Elements() []float64 { return v.values }
+
+// Accepts reports whether got is a right answer for element i. Either zero stands for the other.
+func (v *Value) Accepts(i int, got float64) bool {
+	if v.ties != nil && v.ties[i] != nil {
+		return slices.Contains(v.ties[i], got)
+	}
+	x := v.get(i)
+	return got == x.v || math.Abs(got-x.v) <= x.e || x.isUnknown() || math.IsNaN(got) && math.IsNaN(x.v)
+}
+
+func (v *Value) isLazy() bool { return v.lazy != nil }
+
+func (v *Value) get(i int) num {
+	switch {
+	case v.lazy != nil:
+		return v.lazy(i)
+	case v.bounds != nil:
+		return num{v.values[i], v.bounds[i]}
+	}
+	return num{v.values[i], 0}
+}
+
+func (v *Value) allocate() { v.values = make([]float64, graph.Numel(v.Shape)) }
+
+func (v *Value) set(i int, x num) {
+	v.values[i] = x.v
+	if x.e != 0 && v.bounds == nil {
+		v.bounds = make([]float64, len(v.values))
+	}
+	if v.bounds != nil {
+		v.bounds[i] = x.e
+	}
+}
+
+func (v *Value) copyOf(x *Value) { v.values, v.bounds = slices.Clone(x.values), slices.Clone(x.bounds) }
+
+// define gives v its elements: now, or on demand if lazily is set.
+func (v *Value) define(lazily bool, element func(i int) num) {
+	if lazily {
+		v.lazy = element
+		return
+	}
+	v.allocate()
+	for i := range v.values {
+		v.set(i, element(i))
+	}
+}
+
+// factsOf returns what holds for all the values.
+func factsOf(list ...*Value) facts {
+	all := facts{true, true}
+	for _, v := range list {
+		if v.facts == nil {
+			v.facts = &facts{true, v.bounds == nil}
+			for _, x := range v.values {
+				v.facts.finite = v.facts.finite && finite(x)
+				v.facts.whole = v.facts.whole && x == math.Trunc(x)
+			}
+		}
+		all = facts{all.finite && v.facts.finite, all.whole && v.facts.whole}
+	}
+	return all
+}
+
+// eachLane calls visit for each line of elements along an axis: its number among the lines, its
+// first element, and the distance between its elements.
+func eachLane(shape []int, dim int, visit func(lane, first, step int)) {
+	outer, inner := graph.Numel(shape[:dim]), graph.Numel(shape[dim+1:])
+	for o := range outer {
+		for i := range inner {
+			visit(o*inner+i, o*shape[dim]*inner+i, inner)
+		}
+	}
+}
