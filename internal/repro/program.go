@@ -1,0 +1,31 @@
+// Package repro writes a failing job as one .cu file that fails without Offstride.
+//
+// It imports graph, and internal packages that know nothing of ops.
+package repro
+
+import (
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+)
+
+// Program is what a repro runs and checks.
+type Program struct {
+	Comment string // Plain text for the top of the file: the finding, in words.
+	Units   []device.Unit
+	Job     *device.Job   // With the buffers' contents as they are before it runs.
+	DTypes  []graph.DType // For each buffer, how to print its contents. Without it, they are bytes.
+	Kind    string        // The kind of finding.
+	Checks  []Check
+}
+
+// Check is a view and the values that it must hold after the last step. An element passes if
+// |got - want| <= bound; a NaN wants a NaN, and an infinite bound accepts anything.
+type Check struct {
+	Name           string
+	Buffer         int
+	DType          graph.DType
+	Shape, Strides []int
+	Offset         int       // Bytes from the start of the buffer to the first element.
+	Elements       []int     // Row-major numbers; nil means all.
+	Want, Bound    []float64 // One for each element checked. A nil Bound is all zeros.
+}

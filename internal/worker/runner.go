@@ -1,0 +1,302 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/offstride/offstride/internal/device"
+)
+
+const (
+	// tick is how often a waiting supervisor looks at its worker and its context. Deadlines count
+	// ticks, so time for which the whole machine or job was suspended is not held against a kernel.
+	tick = 50 * time.Millisecond
+	// startPatience bounds a worker's setup, in which a driver may compile PTX or Python load torch.
+	startPatience = 5 * time.Minute
+	// maxIdleDeaths is how many workers in a row may end without finishing or being blamed for a job.
+	maxIdleDeaths = 3
+)
+
+// Config describes a kind of worker. Only Path is required.
+type Config struct {
+	Path string
+	Args []string
+	Env  []string // Added to this process's environment.
+
+	// Deadline is the wall time allowed for so much Job.Work. The default is 10 s, and 10 µs for each unit.
+	Deadline func(work int) time.Duration
+	// Locate completes an access from the "pcs" of its report.
+	Locate func(pcs []uint64, access *device.Access)
+	// Explain turns a death into the job's fault. If it is nil or returns nil, Death.Fault does.
+	Explain func(death Death, job *device.Job) *device.Fault
+}
+
+// Runner is a device.Runner that supervises one worker at a time.
+type Runner struct {
+	// Option is passed to the worker with each batch. It means something to the device alone.
+	Option int64
+
+	config  Config
+	memory  *memory
+	process *process // Nil between workers.
+}
+
+// Start starts a worker and waits until it is ready. An error is ctx's, a *device.SourceError or a
+// *device.UnusableError.
+func Start(ctx context.Context, config Config) (*Runner, error) {
+	if config.Deadline == nil {
+		config.Deadline = func(work int) time.Duration {
+			return 10*time.Second + time.Duration(min(work, 1<<32))*10*time.Microsecond
+		}
+	}
+	memory, err := newMemory()
+	if err != nil {
+		return nil, unusable("cannot share memory with a worker: %v", err)
+	}
+	r := &Runner{config: config, memory: memory}
+	if err := r.start(ctx); err != nil {
+		memory.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func unusable(format string, args ...any) error {
+	return &device.UnusableError{Message: strings.TrimSpace(fmt.Sprintf(format, args...))}
+}
+
+func (r *Runner) start(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r.memory.reset(0, false, 0)
+	var err error
+	if r.process, err = spawn(&r.config, r.memory.file); err != nil {
+		return unusable("cannot start a worker: %v", err)
+	}
+	death, err := r.await(ctx, func() time.Duration { return startPatience })
+	if err == nil {
+		err = r.ending()
+	}
+	if err == nil && death != nil {
+		err = unusable("the worker %s %v before it was ready\n%s", r.config.Path, death, death.Output)
+	}
+	return err
+}
+
+// Recycle ends the worker, so that the next job runs in a fresh one.
+func (r *Runner) Recycle() {
+	if r.process != nil {
+		r.process.end(0)
+		r.process = nil
+	}
+}
+
+// Close ends the worker and waits for it.
+func (r *Runner) Close() error {
+	r.Recycle()
+	if r.memory != nil {
+		r.memory.close()
+		r.memory = nil
+	}
+	return nil
+}
+
+// Run implements device.Runner. The runner is still usable after an error.
+func (r *Runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, error) {
+	if r.memory == nil {
+		return nil, unusable("the runner is closed")
+	}
+	results := make([]device.Result, len(jobs))
+	if err := r.runAll(ctx, jobs, results, false); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (r *Runner) runAll(ctx context.Context, jobs []*device.Job, results []device.Result, alone bool) error {
+	for idle := 0; len(jobs) > 0; {
+		done, death, err := r.runBatch(ctx, jobs, results, alone)
+		if err != nil {
+			return err
+		}
+		if done > 0 {
+			jobs, results, idle = jobs[done:], results[done:], 0
+		} else if idle++; idle == maxIdleDeaths {
+			if death == nil {
+				return unusable("the worker %s keeps asking to be replaced, and runs nothing", r.config.Path)
+			}
+			return unusable("the worker %s %v before it began a case\n%s", r.config.Path, death, death.Output)
+		}
+	}
+	return nil
+}
+
+// runBatch sends one batch, and returns how many jobs have their result.
+func (r *Runner) runBatch(ctx context.Context, jobs []*device.Job, results []device.Result, alone bool) (int, *Death, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, nil, err
+	}
+	if r.process == nil {
+		if err := r.start(ctx); err != nil {
+			return 0, nil, err
+		}
+	}
+	count, err := r.memory.encode(jobs, alone, r.Option)
+	if err != nil {
+		return 0, nil, unusable("cannot share a case with the worker: %v", err)
+	}
+	jobs = jobs[:count]
+	_, _ = r.process.requests.Write([]byte{0}) // A dead worker shows in await.
+	death, err := r.await(ctx, func() time.Duration { return r.deadline(jobs) })
+	if err == nil {
+		err = r.ending()
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+
+	done, wellFormed := r.harvest(jobs, results)
+	header := headerOf(r.memory.bytes)
+	switch {
+	case done == count, wellFormed && header.ending == endingRecycle:
+		return done, nil, nil
+	case !wellFormed, death == nil && done == 0:
+		r.Recycle()
+		if done > 0 {
+			return done, nil, nil // An earlier job may have done the damage, so this one runs again.
+		}
+		results[0] = device.Result{Status: device.Faulted, Kernels: -1, Fault: &device.Fault{
+			Kind: device.Crash, Step: -1, Cause: "corruption", Detail: "the launch overwrote the worker's own memory",
+		}}
+		return 1, nil, nil
+	case death == nil, done > 0 && header.current != int64(done), done == 0 && header.current == -1:
+		return done, death, nil // It replied early, or died between jobs.
+	}
+	death.Step = stepWithin(jobs[done], header.step)
+	end := done + 1
+	if !alone {
+		end = done + int(min(max(header.inFlight, 1), int64(count-done)))
+	}
+	return end, nil, r.blame(ctx, *death, jobs[done:end], results[done:end])
+}
+
+// blame pins a death on the jobs that were in flight. If there were several, each runs again alone;
+// should none of them fail then, the first takes the blame, so that the death is not lost.
+func (r *Runner) blame(ctx context.Context, death Death, jobs []*device.Job, results []device.Result) error {
+	if len(jobs) > 1 {
+		if err := r.runAll(ctx, jobs, results, true); err != nil {
+			return err
+		}
+		for i := range results {
+			if results[i].Status == device.Faulted {
+				return nil
+			}
+		}
+		death.Step = -1
+	}
+	var fault *device.Fault
+	if r.config.Explain != nil {
+		fault = r.config.Explain(death, jobs[0])
+	}
+	if fault == nil {
+		fault = death.Fault()
+	}
+	if len(jobs) > 1 {
+		fault.Detail += fmt.Sprintf(" (in one of %d cases that ran together, none of which failed alone)", len(jobs))
+	}
+	results[0] = device.Result{Status: device.Faulted, Kernels: -1, Fault: fault}
+	return nil
+}
+
+// harvest reads the results of the finished jobs at the head of the batch. It reports false if the
+// record after them is garbage.
+func (r *Runner) harvest(jobs []*device.Job, results []device.Result) (int, bool) {
+	outputs := r.memory.outputs
+	for i, record := range array[wireJob](r.memory.bytes, jobsAt, int64(len(jobs))) {
+		if record.status == statusPending {
+			return i, true
+		}
+		result, ok := r.decodeResult(record, jobs[i])
+		if !ok {
+			return i, false
+		}
+		results[i] = result
+		outputs = r.memory.collect(jobs[i], outputs, result.Status == device.Ran)
+	}
+	return len(jobs), true
+}
+
+// deadline is the time allowed for the jobs in flight.
+func (r *Runner) deadline(jobs []*device.Job) time.Duration {
+	header := headerOf(r.memory.bytes)
+	first := min(max(atomic.LoadInt64(&header.current), 0), int64(len(jobs)-1))
+	count := min(max(atomic.LoadInt64(&header.inFlight), 1), int64(len(jobs))-first)
+	work := 0
+	for _, job := range jobs[first : first+count] {
+		work += min(max(job.Work, 0), 1<<40)
+	}
+	return r.config.Deadline(work)
+}
+
+// await waits for a reply. If none comes, the worker is gone when it returns, with a death or an error.
+// The allowed time starts again whenever the worker moves on to a later job.
+func (r *Runner) await(ctx context.Context, allowed func() time.Duration) (*Death, error) {
+	p, header := r.process, headerOf(r.memory.bytes)
+	jobCount := int64(len(r.memory.bytes)) / sizeOf[wireJob](1)
+	var reply [64]byte
+	var grace, passed time.Duration
+	for latest, waited := int64(-1), time.Duration(0); ; waited += tick {
+		_ = p.replies.SetReadDeadline(time.Now().Add(tick))
+		_, err := p.replies.Read(reply[:])
+		if err == nil {
+			return nil, nil
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) || p.hasExited() {
+			grace = 5 * time.Second // A dying process closes its pipes before it has a status.
+			break
+		}
+		if ctx.Err() != nil {
+			r.Recycle()
+			return nil, ctx.Err()
+		}
+		if current := atomic.LoadInt64(&header.current); current > latest && current < jobCount {
+			latest, waited = current, 0
+		}
+		if limit := allowed(); waited >= limit {
+			passed = max(limit, tick)
+			break
+		}
+	}
+	r.process = nil
+	death, gone := p.end(grace)
+	if !gone {
+		return nil, unusable("a killed worker has not ended after %v: the device's driver is stuck, and may need a reset", killPatience)
+	}
+	death.Deadline, death.Step = passed, -1
+	return &death, nil
+}
+
+// ending honours the reason that the worker gave for ending, if any.
+func (r *Runner) ending() error {
+	header := headerOf(r.memory.bytes)
+	if header.ending == 0 {
+		return nil
+	}
+	r.Recycle()
+	message, _, _ := bytes.Cut(header.message[:], []byte{0})
+	switch text := strings.ToValidUTF8(string(message), "?"); {
+	case text == "": // A stray write can set the ending, but hardly the message too.
+	case header.ending == endingSourceError:
+		return &device.SourceError{Message: text}
+	case header.ending == endingUnusable:
+		return &device.UnusableError{Message: text}
+	}
+	return nil
+}
