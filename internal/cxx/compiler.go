@@ -1,0 +1,126 @@
+package cxx
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/offstride/offstride/internal/device"
+)
+
+// InstallHint says how to get a host compiler.
+const InstallHint = "install g++ (Debian, Ubuntu: sudo apt-get install g++; Fedora: sudo dnf install gcc-c++), " +
+	"or set OFFSTRIDE_CXX to its path"
+
+// HostCompiler returns the path of the compiler that OFFSTRIDE_CXX names, or else of g++.
+func HostCompiler() (string, error) {
+	name := cmp.Or(os.Getenv("OFFSTRIDE_CXX"), "g++")
+	path, err := exec.LookPath(name)
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return "", &device.UnusableError{Message: fmt.Sprintf("the C++ compiler %s was not found: %s", name, InstallHint)}
+	}
+	return path, nil
+}
+
+// ToolError says that a tool ran, and refused its input.
+type ToolError struct{ Output string }
+
+func (e *ToolError) Error() string { return e.Output }
+
+// Run runs a tool in dir, with messages in English, and returns what it printed. The error is
+// ctx's, a *ToolError or an *UnusableError. Cancelling ctx ends the tool's children too.
+func Run(ctx context.Context, dir, tool string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "LC_ALL=C")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = time.Second
+	output, err := cmd.CombinedOutput()
+	var exit *exec.ExitError
+	switch {
+	case err == nil:
+		return string(output), nil
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case errors.As(err, &exit) && exit.Exited():
+		return "", &ToolError{Output: string(output)}
+	}
+	return "", &device.UnusableError{Message: fmt.Sprintf("cannot run %s: %v", tool, err)}
+}
+
+// Quote returns text as a C string literal, as #line wants it.
+func Quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(text) + `"`
+}
+
+// Options are the flags of a unit that any C++ compiler understands.
+type Options struct {
+	IncludeDirs []string
+	Macros      []string // -D and -U flags, in order.
+	Includes    []string // Files to include before all else.
+	Standard    string   // "c++17" or later.
+}
+
+// OptionsOf gathers a unit's options from its fields, and from its flags for nvcc or hipcc.
+// Relative paths among the flags start at the manifest's folder.
+func OptionsOf(unit device.Unit) Options {
+	o := Options{IncludeDirs: append([]string(nil), unit.IncludeDirs...), Standard: "c++17"}
+	for _, define := range unit.Defines {
+		o.Macros = append(o.Macros, "-D"+define)
+	}
+	for i := 0; i < len(unit.Flags); i++ {
+		for _, name := range []string{"-D", "-U", "-I", "-isystem", "-include", "-std", "--std"} {
+			value, ok := strings.CutPrefix(unit.Flags[i], name)
+			if !ok {
+				continue
+			}
+			if value == "" && i+1 < len(unit.Flags) {
+				i++
+				value = unit.Flags[i]
+			}
+			o.add(name, strings.TrimPrefix(value, "="), filepath.Dir(unit.Name))
+			break
+		}
+	}
+	return o
+}
+
+func (o *Options) add(flag, value, dir string) {
+	path := value
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(dir, path))
+	}
+	switch flag {
+	case "-D", "-U":
+		o.Macros = append(o.Macros, flag+value)
+	case "-I", "-isystem":
+		o.IncludeDirs = append(o.IncludeDirs, path)
+	case "-include":
+		o.Includes = append(o.Includes, path)
+	default:
+		if strings.Contains(value, "++2") {
+			o.Standard = value
+		}
+	}
+}
+
+// Defines reports whether the options say anything about the macro.
+func (o Options) Defines(macro string) bool {
+	for _, flag := range o.Macros {
+		if name, _, _ := strings.Cut(flag[2:], "="); name == macro {
+			return true
+		}
+	}
+	return false
+}
