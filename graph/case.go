@@ -88,6 +88,9 @@ type Attr struct {
 	Ints []int
 }
 
+// Equal reports whether both name and numbers are the same.
+func (a Attr) Equal(b Attr) bool { return a.Name == b.Name && slices.Equal(a.Ints, b.Ints) }
+
 // Param is a named integer: a size of a formula, or a tuning parameter.
 type Param struct {
 	Name  string

@@ -68,30 +68,18 @@ func (c *Case) boundIndices(types map[string]Type) {
 	}
 }
 
-// Placed is where a value lies when a graph runs node by node and a view only changes strides.
-type Placed struct {
-	Layout
-	Storage string // The input, or the result of a node, whose storage it lies in.
-	Align   int
-	Guard   Guard
-}
-
-// Place returns where the result of n, of the given shape, lies. In is where n's first input lies.
-// A result that needs a storage of its own takes that of the first output that stores it as it is.
-func (c *Case) Place(n *Node, result int, shape []int, in Placed) Placed {
-	if l, ok := n.View(in.Layout); ok {
-		in.Layout = l
-		return in
-	}
-	name := n.Out[result]
-	for i := range c.Outputs {
-		if t := &c.Outputs[i]; t.From == name && t.Alias == "" && slices.Equal(t.Shape, shape) {
-			return Placed{t.Layout, name, t.Align, t.Guard}
+// Home returns the tensor in which a result of n, of type t, is kept when a graph runs node by node
+// and that result needs a storage of its own. It is the first output that stores the result as it
+// is, or else a dense tensor in the node's order. A node on the CPU never writes to an output.
+func (c *Case) Home(n *Node, result int, t Type) Tensor {
+	name, order := n.Out[result], n.Order
+	for _, out := range c.Outputs {
+		if out.From == name && out.Alias == "" && slices.Equal(out.Shape, t.Shape) && !n.OnCPU {
+			return out
 		}
 	}
-	order := n.Order
 	if result > 0 {
 		order = nil
 	}
-	return Placed{Ordered(shape, order), name, 0, n.Guard}
+	return Tensor{Name: name, DType: t.DType, Layout: Ordered(t.Shape, order), Guard: n.Guard}
 }

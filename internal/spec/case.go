@@ -261,7 +261,7 @@ func (s *Spec) Admit(c *graph.Case) (*graph.Case, error) {
 			return nil, fmt.Errorf("the values of %s are outside the manifest's bounds", x.Name)
 		}
 	}
-	if s.formula == nil && !slices.EqualFunc(fitted.Nodes[0].Attrs, c.Nodes[0].Attrs, func(a, b graph.Attr) bool { return slices.Equal(a.Ints, b.Ints) }) {
+	if s.formula == nil && !slices.EqualFunc(fitted.Nodes[0].Attrs, c.Nodes[0].Attrs, graph.Attr.Equal) {
 		return nil, errors.New("its padding is asymmetric, and the manifest does not mention pad_end")
 	}
 	return fitted, nil

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand"
 	"slices"
 	"strings"
 
@@ -65,6 +66,7 @@ type Operand struct {
 type Spec struct {
 	Source
 	Operands  []Operand
+	Ints      []Int
 	Templates []*Template // Those that require leaves possible.
 
 	all     []*Template
@@ -106,7 +108,7 @@ func New(src Source) (*Spec, error) {
 	if len(s.Templates) == 0 {
 		return nil, s.blame()
 	}
-	if s.formula != nil {
+	if s.listInts(); s.formula != nil {
 		return s, s.checkFormula()
 	}
 	return s, nil
@@ -210,24 +212,59 @@ func (s *Spec) InPlacePairs() (pairs [][2]int) {
 	return pairs
 }
 
-// IntNames returns the integers of the launch: an op's attributes, or a formula's sizes, and then
-// the tuning parameters. Lists says which have a number for each spatial axis.
-func (s *Spec) IntNames() (names []string, lists map[string]bool) {
-	t := s.all[0]
-	lists = map[string]bool{}
-	for name := range t.attrs {
-		names, lists[name] = append(names, name), t.names[name] == nil
-	}
-	for name := range t.names {
-		if t.attrs[name] == nil && s.operand(name) < 0 {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names, lists
+// Int is a named integer of the launch: an op's attribute, a formula's size or a tuning parameter.
+type Int struct {
+	Name  string
+	List  bool // It has a number for each spatial axis.
+	Plain int  // What a list holds for an axis that the case lacks.
 }
 
-// Ints returns the numbers that a name of IntNames, or an integer scalar, stands for.
+func (s *Spec) listInts() {
+	t := s.all[0]
+	for _, name := range slices.Sorted(maps.Keys(t.names)) {
+		if s.operand(name) < 0 {
+			s.Ints = append(s.Ints, Int{Name: name})
+		}
+	}
+	if op := graph.LookupOp(s.Op.Text); op != nil {
+		for _, def := range op.Attrs {
+			if t.names[def.Name] == nil {
+				s.Ints = append(s.Ints, Int{def.Name, true, def.Plain})
+			}
+		}
+	}
+}
+
+// IsTuning reports whether a name under specialize is a tuning parameter, and no size or attribute.
+func (s *Spec) IsTuning(name string) bool { return slices.Contains(s.tuning, name) }
+
+// DTypesOf returns what T and I are at a point that has its tensors.
+func (s *Spec) DTypesOf(p *Point) (t, i graph.DType) {
+	t, i = s.DTypes[0], s.IndexDTypes[0]
+	for k, o := range s.Operands {
+		switch x := p.Tensors[k]; {
+		case x == nil || o.DType != 0:
+		case o.UsesI:
+			i = x.DType
+		default:
+			t = x.DType
+		}
+	}
+	return t, i
+}
+
+// Example returns a small legal case whose inputs are zeros, as far as their bounds allow.
+func (s *Spec) Example() (*graph.Case, error) {
+	r := rand.New(rand.NewSource(1))
+	for try := range 200 {
+		if p := s.sample(s.Templates[0], r, func(int) int { return 2 + r.Intn(2+try/4) }); p != nil {
+			return s.Build(p)
+		}
+	}
+	return nil, errors.New("found no case that meets require")
+}
+
+// Ints returns the numbers that the name of an Int, or an integer scalar, stands for.
 func (p *Point) Ints(name string) []int {
 	if t := p.Template.names[name]; t != nil {
 		return []int{p.Eval(t)}

@@ -1,0 +1,114 @@
+package target
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+)
+
+// This file writes the integers that the bundled graph kernels read; kernels/graphs/program.cuh
+// describes them.
+
+// The kinds of step.
+const (
+	stepOp = iota
+	stepTransfer
+	stepWhile
+	stepReduce
+)
+
+// opCodes lists the ops in the order of the kernels' enum Op.
+var opCodes = strings.Fields(`const cast neg abs exp log sqrt rsqrt tanh not add sub mul div maximum minimum
+	lt le gt ge eq ne and or where sum mean max min argmax softmax cumsum gather index_select scatter_add set_slice
+	pad matmul conv conv_input_grad conv_weight_grad max_pool avg_pool reshape reduce jump jump_unless`)
+
+func opCode(op string) int { return slices.Index(opCodes, op) }
+
+// instruction computes each element of out by itself, from at most three views.
+type instruction struct {
+	op    string
+	out   view
+	in    []view
+	attrs []int
+}
+
+func copyInstruction(to, from view) instruction {
+	return instruction{op: "cast", out: to, in: []view{from}}
+}
+
+// instructionsOf returns the instructions of a node that has no body and is no mere view.
+func instructionsOf(n *graph.Node, out view, in []view) []instruction {
+	one := instruction{op: n.Op, out: out, in: slices.Clone(in)}
+	switch op := graph.LookupOp(n.Op); {
+	case n.Op == "concat":
+		var list []instruction
+		for dim, part := n.Int("dim"), out; len(in) > 0; in = in[1:] {
+			part.Shape = in[0].Shape
+			if part.Numel() > 0 {
+				list = append(list, copyInstruction(part, in[0]))
+			}
+			part.Offset += part.Shape[dim] * part.Strides[dim]
+		}
+		return list
+	case op.Class == graph.Source:
+		one.op, one.attrs = "const", []int{int(math.Float64bits(n.Value))}
+	case op.Class == graph.Elementwise:
+		for i := range one.in {
+			one.in[i].Layout = in[i].Broadcast(out.Shape)
+		}
+	default:
+		for _, def := range op.Attrs {
+			if def.Name != "shape" && def.Name != "after" {
+				one.attrs = append(one.attrs, n.Ints(def.Name)...)
+			}
+		}
+	}
+	return []instruction{one}
+}
+
+// encoder builds one step.
+type encoder struct {
+	device.Step
+	buffers []device.Buffer
+}
+
+// A slotter returns the pointer through which a kernel reaches a view, and the view's offset from it.
+type slotter func(v view, writable bool) (slot, offset int)
+
+func (g *graphPlan) newEncoder(kind int, onCPU bool) *encoder {
+	e := &encoder{buffers: g.job.Buffers}
+	if e.add(kind, 0); onCPU {
+		e.Ints[1] = 1
+	}
+	return e
+}
+
+func (e *encoder) add(ints ...int) {
+	for _, n := range ints {
+		e.Ints = append(e.Ints, int64(n))
+	}
+}
+
+func (e *encoder) operandSlot(v view, writable bool) (slot, offset int) {
+	e.Operands = append(e.Operands, v.operand(e.buffers[v.buffer].Name, writable))
+	return len(e.Operands) - 1, 0
+}
+
+func (e *encoder) view(v view, writable bool, slotOf slotter) {
+	slot, offset := slotOf(v, writable)
+	e.add(slot, offset, int(v.dtype), len(v.Shape))
+	e.add(v.Shape...)
+	e.add(v.Strides...)
+}
+
+func (e *encoder) instruction(in instruction, slotOf slotter) {
+	e.add(opCode(in.op), len(in.in), len(in.attrs))
+	e.add(in.attrs...)
+	e.view(in.out, true, slotOf)
+	for _, v := range in.in {
+		e.view(v, false, slotOf)
+	}
+}

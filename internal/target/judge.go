@@ -1,0 +1,160 @@
+package target
+
+import (
+	"fmt"
+	"math/rand"
+	"slices"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+)
+
+const (
+	listedElements  = 256  // Wrong elements that a mismatch keeps.
+	sampledElements = 4096 // Elements of a value that are judged when it is too large to judge whole.
+)
+
+// judge says what became of a plan whose job has run.
+func (p *plan) judge(r *device.Result) Outcome {
+	o := Outcome{Cost: r.Cost, Edges: r.Edges, Compares: r.Compares}
+	switch r.Status {
+	case device.Skipped:
+		o.Status, o.Why = Skipped, "the launch called skip()"
+	case device.TooSlow:
+		o.Status, o.Why = TooSlow, "it is more work than the device does for one case"
+	case device.Faulted:
+		o.Failure = p.faulted(r.Fault)
+	default:
+		p.judgeValues(r, &o)
+	}
+	if o.Failure != nil {
+		o.Status = Failed
+	}
+	return o
+}
+
+func (p *plan) faulted(fault *device.Fault) *Failure {
+	f := &Failure{Fault: *fault}
+	if fault.Step >= 0 && fault.Step < len(p.nodes) {
+		f.blame(p.nodes[fault.Step])
+	}
+	if at := fault.At; at != nil && at.Buffer >= 0 && at.Buffer < len(p.storages) {
+		size := p.storages[at.Buffer].dtype.Size()
+		f.Place = &Place{p.job.Buffers[at.Buffer].Name, (at.Offset - at.Offset&(size-1)) / size}
+	}
+	return f
+}
+
+func (f *Failure) blame(n *graph.Node) {
+	if n != nil {
+		f.Node, f.Op = n.Out[0]+" = "+n.Op, n.Op
+	}
+}
+
+func (p *plan) judgeValues(r *device.Result, o *Outcome) {
+	for _, s := range p.storages {
+		if s.before == nil {
+			continue
+		}
+		if at := s.changedOutside(s.layout, s.before); at >= 0 {
+			name := p.job.Buffers[s.buffer].Name
+			o.Failure = p.faulted(&device.Fault{
+				Kind: device.StrayWrite, Step: -1, Cause: "write",
+				Detail: fmt.Sprintf("writes element %d of the storage of %s, which is not part of the view", at, name),
+				Access: device.Access{Memory: name, At: &device.Target{Buffer: s.buffer, Offset: at * s.dtype.Size()}, IsWrite: true},
+			})
+			return
+		}
+	}
+	judged, total := 0, 0
+	for i := range p.checks {
+		c := &p.checks[i]
+		m := c.compare(p.ref.Sampled(), r.Partial)
+		if judged, total = judged+m.Judged, total+c.Numel(); m.Wrong > 0 {
+			o.Failure = p.mismatched(c, m, r.Suspect)
+			break
+		}
+	}
+	switch {
+	case r.Partial && judged == 0:
+		o.Status, o.Why = TooSlow, "the blocks that were sampled wrote no output"
+	case r.Partial:
+		o.Sampled = fmt.Sprintf("only some blocks ran, and %d of the %d outputs, all among those that they wrote, were judged", judged, total)
+	case p.ref.Sampled():
+		o.Sampled = fmt.Sprintf("%d of the %d outputs, edges included, were judged, and all were checked for being written", judged, total)
+	}
+}
+
+func (p *plan) mismatched(c *check, m *Mismatch, suspect *device.Fault) *Failure {
+	f := &Failure{Fault: device.Fault{Kind: WrongResult, Step: -1, Cause: "wrong"}}
+	if suspect != nil {
+		f = p.faulted(suspect)
+	} else {
+		first := m.Elements[0]
+		f.Memory, f.IsWrite = c.name, true
+		f.At = &device.Target{Buffer: c.buffer, Offset: c.Position(first.Number) * c.dtype.Size()}
+		if f.Detail = fmt.Sprintf("%d of %d elements of %s are wrong", m.Wrong, m.Judged, c.name); first.Unwritten {
+			f.Cause, f.Detail = "unwritten", f.Detail+", and the first was never written"
+		}
+	}
+	f.Mismatch = m
+	f.blame(c.node)
+	return f
+}
+
+// compare judges every element, or a sample if the case is too large for that.
+func (c *check) compare(sampled, partial bool) *Mismatch {
+	m := &Mismatch{Name: c.name, Type: graph.Type{DType: c.dtype, Shape: c.Shape}}
+	slots, unwritten := c.slots(c.Layout), poison(c.dtype)
+	judge := func(i int) {
+		if got := c.get(slots[i]); !c.want.Accepts(i, got) {
+			if m.Wrong++; len(m.Elements) < listedElements {
+				want, bound := c.want.At(i)
+				m.Elements = append(m.Elements, Element{i, got, want, bound, c.bits(slots[i]) == unwritten})
+			}
+		}
+	}
+	if !sampled {
+		for i := range slots {
+			judge(i)
+		}
+		m.Judged = len(slots)
+		return m
+	}
+	sample := c.sample(partial, func(i int) bool { return c.bits(slots[i]) != unwritten })
+	for _, i := range sample {
+		judge(i)
+	}
+	m.Judged = len(sample)
+	return m
+}
+
+// sample picks the elements to judge. After a partial run they are spread over those that were
+// written. Otherwise they are the first ones that were not written, and random ones whose
+// coordinates are often at an edge, corners included.
+func (c *check) sample(partial bool, written func(int) bool) []int {
+	var list []int
+	for i := range c.Numel() {
+		if written(i) == partial && (partial || len(list) < listedElements) {
+			list = append(list, i)
+		}
+	}
+	r := rand.New(rand.NewSource(1))
+	if partial {
+		r.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+		list = list[:min(len(list), sampledElements)]
+	}
+	for n := 0; n < sampledElements && !partial && c.Numel() > 0; n++ {
+		i := 0
+		for axis, size := range c.Shape {
+			at := [...]int{0, size - 1, r.Intn(size), r.Intn(size)}[r.Intn(4)]
+			if n < 1<<len(c.Shape) {
+				at = n >> axis & 1 * (size - 1)
+			}
+			i = i*size + at
+		}
+		list = append(list, i)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}

@@ -1,0 +1,165 @@
+// Package target runs cases on what is under test, and judges them: it lays operands out in guarded
+// buffers, turns a case into launches, and compares the outcome with the oracle.
+//
+// It imports the devices' interface, manifest, kernels, oracle and graph, and knows nothing of how
+// cases are generated or shrunk.
+package target
+
+import (
+	"context"
+	"io"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/manifest"
+	"github.com/offstride/offstride/internal/spec"
+)
+
+// Target is something to test. It has either Spec or Graphs.
+type Target struct {
+	Name   string
+	Spec   *spec.Spec // The cases of a manifest.
+	Graphs *Graphs    // The cases of a target that runs any graph.
+	Known  []manifest.Known
+	Backend
+}
+
+// Graphs says which graphs a target should be given.
+type Graphs struct {
+	Ops       []string // If set, the only ops besides what loops and domains need.
+	Focus     []string // Every graph has one of these.
+	DTypes    []graph.DType
+	Placement bool // Nodes may be placed on the CPU.
+}
+
+// Backend makes a target ready to run.
+type Backend interface {
+	Build(ctx context.Context, dev device.Device) (Program, error)
+}
+
+// Program is a target that is built for a device. It is safe for concurrent use.
+type Program interface {
+	Start(ctx context.Context, slot int) (Runner, error)
+	// Repro writes a program that shows a case's failure without Offstride, with comment at its top.
+	Repro(ctx context.Context, w io.Writer, c *graph.Case, f *Failure, comment string) error
+	// ReproSuffix returns the end of a repro's file name, such as ".cu".
+	ReproSuffix() string
+	Unreached(edges []uint32) []device.Line
+}
+
+// Runner runs cases in a worker of its own. It is for one goroutine at a time.
+type Runner interface {
+	// Run returns an outcome for each case, all of which the target must allow. An error is never
+	// about one case: it is ctx's, a *device.SourceError or a *device.UnusableError.
+	Run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error)
+	Close() error
+}
+
+// Mode says how much effort a case is worth.
+type Mode uint8
+
+// The modes.
+const (
+	Search  Mode = iota // Drop a case whose reference is costly.
+	Whole               // Run it whatever it costs.
+	Explain             // As Whole, and find the line that wrote a wrong value.
+)
+
+// Status says what became of a case. Only Passed and Failed count as having run.
+type Status uint8
+
+// The statuses.
+const (
+	Passed  Status = iota
+	Failed         // See Outcome.Failure.
+	Dropped        // The oracle has no reference for it.
+	Skipped        // The target declined it.
+	TooSlow        // It is more work than the device does for one case.
+)
+
+// Outcome is what became of one case.
+type Outcome struct {
+	Status  Status
+	Failure *Failure
+	Why     string // For a case that did not run.
+	Sampled string // For a case that was judged only in part, how.
+
+	Cost     int // As in device.Result.
+	Edges    []uint32
+	Compares []device.Compare
+}
+
+// WrongResult is the kind of a failure that only the values show.
+const WrongResult = "wrong-result"
+
+// Failure is what is wrong with a case.
+type Failure struct {
+	device.Fault
+	Node     string // In a graph, the node that went wrong, as "name = op".
+	Op       string // The op of that node.
+	Mismatch *Mismatch
+	Place    *Place // Where a stray access went.
+}
+
+// Place is a position in an operand's storage, in elements. It may lie outside the storage.
+type Place struct {
+	Operand  string
+	Position int
+}
+
+// Mismatch lists the wrong elements of one value.
+type Mismatch struct {
+	Name          string
+	Type          graph.Type
+	Wrong, Judged int
+	Elements      []Element // The first few that are wrong.
+}
+
+// Element is one wrong element.
+type Element struct {
+	Number           int // In row-major order.
+	Got, Want, Bound float64
+	Unwritten        bool
+}
+
+// Signature is what two failures share when they are the same failure.
+type Signature struct {
+	Kind, Cause, Op string
+	At              device.Line
+}
+
+// Signature leaves out what changes as a case shrinks. The line that wrote a wrong value is such a
+// thing, since it is known only on request.
+func (f *Failure) Signature() Signature {
+	s := Signature{Kind: f.Kind, Op: f.Op}
+	if f.Kind != WrongResult {
+		s.At = f.Source
+	}
+	if f.Kind == device.Hang {
+		s.At = device.Line{} // The limit may strike on any line of the loop.
+	}
+	if f.Other != nil && f.Other.Source.Line < s.At.Line { // Either side of a race may come first.
+		s.At = f.Other.Source
+	}
+	if f.Kind == device.LaunchError || f.Kind == device.Crash || f.Kind == device.Rejected {
+		s.Cause = f.Cause
+	}
+	return s
+}
+
+// Fit makes a legal case of an edited one, or says why it cannot. It may change c.
+func (t *Target) Fit(c *graph.Case) (*graph.Case, error) {
+	if t.Spec != nil {
+		return t.Spec.Fit(c)
+	}
+	c.Sizes = nil
+	return c, c.Refresh()
+}
+
+// Admit returns a valid saved case as this target runs it, or why the target does not allow it.
+func (t *Target) Admit(c *graph.Case) (*graph.Case, error) {
+	if t.Spec != nil {
+		return t.Spec.Admit(c)
+	}
+	return c, nil
+}
