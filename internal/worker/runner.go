@@ -168,14 +168,7 @@ func (r *Runner) runBatch(ctx context.Context, jobs []*device.Job, results []dev
 	case done == count, wellFormed && header.ending == endingRecycle:
 		return done, nil, nil
 	case !wellFormed, death == nil && done == 0:
-		r.Recycle()
-		if done > 0 {
-			return done, nil, nil // An earlier job may have done the damage, so this one runs again.
-		}
-		results[0] = device.Result{Status: device.Faulted, Kernels: -1, Fault: &device.Fault{
-			Kind: device.Crash, Step: -1, Cause: "corruption", Detail: "the launch overwrote the worker's own memory",
-		}}
-		return 1, nil, nil
+		return count, nil, r.blameCorruption(ctx, jobs[done:], results[done:], count == 1)
 	case death == nil, done > 0 && header.current != int64(done), done == 0 && header.current == -1:
 		return done, death, nil // It replied early, or died between jobs.
 	}
@@ -215,9 +208,30 @@ func (r *Runner) blame(ctx context.Context, death Death, jobs []*device.Job, res
 	return nil
 }
 
+// blameCorruption handles jobs whose records are garbage. Any job of the batch may have written it,
+// so each runs again in a batch of its own.
+func (r *Runner) blameCorruption(ctx context.Context, jobs []*device.Job, results []device.Result, single bool) error {
+	r.Recycle()
+	if single {
+		results[0] = device.Result{Status: device.Faulted, Kernels: -1, Fault: &device.Fault{
+			Kind: device.Crash, Step: -1, Cause: "corruption", Detail: "the launch overwrote the worker's own memory",
+		}}
+		return nil
+	}
+	for i := range jobs {
+		if err := r.runAll(ctx, jobs[i:i+1], results[i:i+1], true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // harvest reads the results of the finished jobs at the head of the batch. It reports false if the
 // record after them is garbage.
 func (r *Runner) harvest(jobs []*device.Job, results []device.Result) (int, bool) {
+	if header := headerOf(r.memory.bytes); header.version != wireVersion || header.jobCount != int64(len(jobs)) {
+		return 0, false
+	}
 	outputs := r.memory.outputs
 	for i, record := range array[wireJob](r.memory.bytes, jobsAt, int64(len(jobs))) {
 		if record.status == statusPending {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -46,16 +47,7 @@ func Serve(setup func() (Handler, error)) {
 		fmt.Fprintln(os.Stderr, "offstride: this process was told to be a worker, but has no supervisor:", err)
 		unix.Exit(3)
 	}
-	handle, err := setup()
-	for err == nil {
-		reply()
-		if !awaitRequest() {
-			unix.Exit(0)
-		}
-		if err = batch.decode(); err == nil {
-			err = handle(&batch)
-		}
-	}
+	err := batch.serve(setup)
 	header := headerOf(batch.memory)
 	header.message[copy(header.message[:messageSize-1], err.Error())] = 0
 	var source *device.SourceError
@@ -69,6 +61,26 @@ func Serve(setup func() (Handler, error)) {
 	}
 	reply()
 	unix.Exit(0) // Skips exit handlers, in which a GPU's runtime can hang after a fault.
+}
+
+// serve returns why the worker ends. A panic is the worker's own fault, and must not pass for a kernel's.
+func (b *Batch) serve(setup func() (Handler, error)) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the worker panicked: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	handle, err := setup()
+	for err == nil {
+		reply()
+		if !awaitRequest() {
+			unix.Exit(0)
+		}
+		if err = b.decode(); err == nil {
+			err = handle(b)
+		}
+	}
+	return err
 }
 
 func reply() {
