@@ -1,0 +1,128 @@
+// Package cuda is the device that runs kernels on NVIDIA GPUs. It compiles with nvcc and loads the
+// driver's library at run time, in worker processes, so a program that imports it builds and starts
+// on any machine.
+//
+// Workers are the importing program, started again: this package's init function takes them over.
+//
+// It imports only internal packages that know nothing of ops.
+package cuda
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/gpu"
+)
+
+func init() { gpu.TakeOver(Vendor) }
+
+// Options choose among the machine's GPUs.
+type Options struct {
+	// GPUs are numbers among those that CUDA_VISIBLE_DEVICES leaves. None means all.
+	GPUs []int
+}
+
+// New returns the device. If it cannot, the error says what is missing and how to get it.
+func New(ctx context.Context, options Options) (device.Device, error) {
+	return gpu.Open(ctx, Vendor(), options.GPUs)
+}
+
+// Numbers from cuda.h and driver_types.h.
+const (
+	attributeComputeMode    = 20
+	attributeMajor          = 75
+	attributeMinor          = 76
+	attributeVirtualMemory  = 102
+	computeModeExclusive    = 3
+	errorStubLibrary        = 34
+	errorInsufficientDriver = 35
+	errorUnavailable        = 46
+	errorNoKernelImage      = 209
+	errorECC                = 214
+	errorUnsupportedPTX     = 222
+	errorSystemNotReady     = 802
+	errorDriverMismatch     = 803
+	errorCompatUnsupported  = 804
+	errorUnknown            = 999
+)
+
+// Vendor describes CUDA to Offstride's own packages.
+func Vendor() *gpu.Vendor {
+	return &gpu.Vendor{
+		Kind: "cuda", Brand: "NVIDIA", PCIVendor: "0x10de",
+		DeviceNodes: []string{"dev/nvidia[0-9]*", "dev/nvhost-gpu", "dev/nvgpu"},
+
+		LibrarySetting: "OFFSTRIDE_CUDA_LIBRARY",
+		Libraries:      func() []string { return []string{"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"} },
+		LibraryHint:    "install NVIDIA's driver, or start the container with --gpus all",
+		Calls:          calls(),
+		Version:        func(number int) string { return fmt.Sprintf("CUDA %d.%d", number/1000, number%1000/10) },
+		Describe:       describe,
+		Visible:        []string{"CUDA_VISIBLE_DEVICES"},
+		Selects:        []string{"CUDA_VISIBLE_DEVICES"},
+		Unusable: map[int]string{
+			errorStubLibrary:        "this is the toolkit's stub, not the driver; take its folder off LD_LIBRARY_PATH",
+			errorInsufficientDriver: "the driver is older than nvcc; update it, or set OFFSTRIDE_NVCC to an older nvcc",
+			errorUnavailable:        "another process holds the GPU",
+			errorNoKernelImage:      "the code is for another architecture; remove -arch and -gencode from the manifest's flags",
+			errorECC:                "the GPU's memory is faulty",
+			errorUnsupportedPTX:     "the driver is too old for this PTX; update it, or set OFFSTRIDE_NVCC to an older nvcc",
+			errorSystemNotReady:     "start nvidia-fabricmanager",
+			errorDriverMismatch:     "the library does not match the kernel's driver; reboot, or take cuda-compat off LD_LIBRARY_PATH",
+			errorCompatUnsupported:  "this GPU does not support cuda-compat; take it off LD_LIBRARY_PATH",
+			errorUnknown:            "the driver is in a bad state; see dmesg",
+		},
+
+		Compiler: "nvcc", CompilerSetting: "OFFSTRIDE_NVCC", Compilers: compilers,
+		CompilerHint: "install the CUDA toolkit (11.2 or later)",
+		Arguments:    arguments,
+		Flags:        gpu.NvccFlags,
+		Shims: map[string]string{
+			"hip/hip_runtime.h": "", "hip/hip_runtime_api.h": "", "hip/hip_fp16.h": "",
+			"hip/hip_bf16.h": "#define __hip_bfloat16 __nv_bfloat16\n", "hip/hip_bfloat16.h": "#define hip_bfloat16 __nv_bfloat16\n",
+		},
+	}
+}
+
+func calls() map[string]string {
+	return map[string]string{
+		"init": "cuInit", "version": "cuDriverGetVersion", "get_error_name": "cuGetErrorName",
+		"count": "cuDeviceGetCount", "device": "cuDeviceGet", "name": "cuDeviceGetName", "attribute": "cuDeviceGetAttribute",
+		"retain_context": "cuDevicePrimaryCtxRetain", "set_context": "cuCtxSetCurrent", "synchronize": "cuCtxSynchronize",
+		"host_alloc": "cuMemHostAlloc", "host_free": "cuMemFreeHost", "alloc": "cuMemAlloc_v2", "free": "cuMemFree_v2",
+		"upload": "cuMemcpyHtoDAsync_v2", "download": "cuMemcpyDtoHAsync_v2", "fill": "cuMemsetD8Async",
+		"granularity": "cuMemGetAllocationGranularity", "reserve": "cuMemAddressReserve", "unreserve": "cuMemAddressFree",
+		"create": "cuMemCreate", "release": "cuMemRelease", "map": "cuMemMap", "unmap": "cuMemUnmap", "set_access": "cuMemSetAccess",
+	}
+}
+
+func describe(library gpu.Library, card *gpu.Card) error {
+	var values [3]int
+	for i, attribute := range []int{attributeMajor, attributeMinor, attributeComputeMode} {
+		var err error
+		if values[i], err = library.Attribute(attribute); err != nil {
+			return err
+		}
+	}
+	card.Arch, card.Exclusive = fmt.Sprintf("sm_%d%d", values[0], values[1]), values[2] == computeModeExclusive
+	if supported, err := library.Attribute(attributeVirtualMemory); err != nil || supported == 0 {
+		card.Unguarded = "the driver has no virtual memory management for it"
+	}
+	return nil
+}
+
+func compilers() []string {
+	var paths []string
+	for _, variable := range []string{"CUDA_HOME", "CUDA_PATH"} {
+		if root := os.Getenv(variable); root != "" {
+			paths = append(paths, filepath.Join(root, "bin/nvcc"))
+		}
+	}
+	versioned, _ := filepath.Glob("/usr/local/cuda-*/bin/nvcc")
+	slices.Reverse(versioned)
+	return append(append(paths, "nvcc", "/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc"), versioned...)
+}

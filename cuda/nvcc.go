@@ -1,0 +1,57 @@
+package cuda
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/offstride/offstride/internal/cxx"
+)
+
+func arguments(ctx context.Context, nvcc string, archs, flags []string) ([]string, error) {
+	args := []string{
+		"-shared", "-w", "-Xcompiler", "-fPIC,-fvisibility=hidden", "-Xlinker", "-z,defs",
+		"--expt-relaxed-constexpr", "--extended-lambda",
+	}
+	// conda's nvcc does not always know where its own headers and libraries are.
+	if real, err := filepath.EvalSymlinks(nvcc); err == nil {
+		if targets, _ := filepath.Glob(filepath.Join(filepath.Dir(real), "../targets/*-linux")); len(targets) == 1 {
+			flags = append(slices.Clone(flags), "-I"+filepath.Join(targets[0], "include"), "-L"+filepath.Join(targets[0], "lib"))
+		}
+	}
+	if !slices.ContainsFunc(flags, choosesArch) {
+		// An nvcc too old to have this option is asked for the architectures as they are.
+		known, _ := cxx.Run(ctx, "", nvcc, "--list-gpu-code")
+		for _, arch := range archs {
+			args = append(args, "-gencode", gencode(arch, strings.Fields(known)))
+		}
+	}
+	return append(args, flags...), ctx.Err()
+}
+
+func choosesArch(flag string) bool {
+	name, _, _ := strings.Cut(flag, "=")
+	return slices.Contains([]string{"-arch", "--gpu-architecture", "-gencode", "--generate-code"}, name)
+}
+
+// gencode asks for the architecture's own code or, if it is newer than nvcc, for the newest PTX
+// before it, which the driver compiles.
+func gencode(arch string, known []string) string {
+	number := func(name string) int {
+		n, _ := strconv.Atoi(strings.TrimPrefix(name, "sm_"))
+		return n
+	}
+	best := 0
+	for _, name := range known {
+		if n := number(name); n <= number(arch) {
+			best = max(best, n)
+		}
+	}
+	if best == 0 || best == number(arch) {
+		return fmt.Sprintf("arch=compute_%d,code=%s", number(arch), arch)
+	}
+	return fmt.Sprintf("arch=compute_%d,code=compute_%[1]d", best)
+}

@@ -1,0 +1,165 @@
+// Package hip is the device that runs kernels on AMD GPUs. It compiles with hipcc and loads the HIP
+// runtime at run time, in worker processes, so a program that imports it builds and starts on any
+// machine.
+//
+// Workers are the importing program, started again: this package's init function takes them over.
+//
+// It imports only internal packages that know nothing of ops.
+package hip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/gpu"
+)
+
+func init() { gpu.TakeOver(Vendor) }
+
+// Options choose among the machine's GPUs.
+type Options struct {
+	// GPUs are numbers among those that ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave. None means all.
+	GPUs []int
+}
+
+// New returns the device. If it cannot, the error says what is missing and how to get it.
+func New(ctx context.Context, options Options) (device.Device, error) {
+	return gpu.Open(ctx, Vendor(), options.GPUs)
+}
+
+// Numbers from hip_runtime_api.h and hip_version.h.
+const (
+	errorInvalidDeviceFunction  = 98
+	errorNoBinaryForGPU         = 209
+	errorECC                    = 214
+	errorSharedObjectInitFailed = 303
+	versionMajor                = 10_000_000
+	versionMinor                = 100_000
+	nameSize                    = 256 // The first field of hipDeviceProp_t, in every release.
+)
+
+// Vendor describes HIP to Offstride's own packages.
+func Vendor() *gpu.Vendor {
+	const otherArch = "the code is for another architecture; remove --offload-arch from the manifest's flags, and check HSA_OVERRIDE_GFX_VERSION"
+	return &gpu.Vendor{
+		Kind: "hip", Brand: "AMD", PCIVendor: "0x1002", DeviceNodes: []string{"dev/kfd"},
+
+		LibrarySetting: "OFFSTRIDE_HIP_LIBRARY",
+		Libraries:      libraries,
+		LibraryHint:    "install ROCm's HIP runtime, and give this user /dev/kfd and /dev/dri (the groups render and video)",
+		Calls:          calls(),
+		Version: func(number int) string {
+			if number == 0 {
+				return "HIP, of unknown version"
+			}
+			return fmt.Sprintf("HIP %d.%d.%d", number/versionMajor, number%versionMajor/versionMinor, number%versionMinor)
+		},
+		Describe: describe,
+		Visible:  []string{"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"},
+		Selects:  []string{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"},
+		Settle:   5 * time.Millisecond,
+		Unusable: map[int]string{
+			errorInvalidDeviceFunction: otherArch, errorNoBinaryForGPU: otherArch, errorSharedObjectInitFailed: otherArch,
+			errorECC: "the GPU's memory is faulty",
+		},
+
+		Compiler: "hipcc", CompilerSetting: "OFFSTRIDE_HIPCC", Compilers: compilers,
+		CompilerHint: "install ROCm's hipcc (Debian, Ubuntu: sudo apt-get install hipcc)",
+		Arguments:    arguments,
+		Flags:        gpu.HipccFlags,
+		Shims: map[string]string{
+			"cuda.h": "", "cuda_runtime.h": "", "cuda_runtime_api.h": "", "device_launch_parameters.h": "", "cuda_fp16.h": "",
+			"cuda_bf16.h": "#define __nv_bfloat16 offstride::bf16\n",
+		},
+	}
+}
+
+func calls() map[string]string {
+	return map[string]string{
+		"init": "hipInit", "version": "hipRuntimeGetVersion", "error_name": "hipGetErrorName",
+		"count": "hipGetDeviceCount", "device": "hipDeviceGet", "name": "hipDeviceGetName",
+		"properties": "hipGetDevicePropertiesR0600 hipGetDeviceProperties",
+		"set_device": "hipSetDevice", "synchronize": "hipDeviceSynchronize",
+		"host_alloc": "hipHostMalloc", "host_free": "hipHostFree", "alloc": "hipMalloc", "free": "hipFree",
+		"upload": "hipMemcpyHtoDAsync", "download": "hipMemcpyDtoHAsync", "fill": "hipMemsetD8Async",
+		"granularity": "hipMemGetAllocationGranularity", "reserve": "hipMemAddressReserve", "unreserve": "hipMemAddressFree",
+		"create": "hipMemCreate", "release": "hipMemRelease", "map": "hipMemMap", "unmap": "hipMemUnmap", "set_access": "hipMemSetAccess",
+	}
+}
+
+// describe finds gcnArchName by its look, since its place in hipDeviceProp_t changes with the release.
+// Code built without features such as xnack runs with them on or off.
+func describe(library gpu.Library, card *gpu.Card) error {
+	properties, err := library.Properties()
+	if err != nil {
+		return err
+	}
+	match := regexp.MustCompile(`(gfx[0-9a-f]{3,4})[:\x00]`).FindSubmatch(properties[nameSize:])
+	if match == nil {
+		return errors.New("hipGetDeviceProperties names no gfx architecture for " + card.Name)
+	}
+	card.Arch = string(match[1])
+	if library.Version() < 6*versionMajor {
+		card.Unguarded = "virtual memory needs ROCm 6 or later"
+	}
+	return nil
+}
+
+func roots() []string {
+	return slices.DeleteFunc([]string{os.Getenv("HIP_PATH"), os.Getenv("ROCM_PATH")}, func(root string) bool { return root == "" })
+}
+
+func compilers() []string {
+	var paths []string
+	for _, root := range roots() {
+		paths = append(paths, filepath.Join(root, "bin/hipcc"))
+	}
+	return append(paths, "hipcc", "/opt/rocm/bin/hipcc")
+}
+
+// libraries follows the order in which a program from hipcc finds its runtime, so that the worker
+// and the compiled launch share one.
+func libraries() []string {
+	dirs := filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))
+	if hipcc, err := Vendor().CompilerPath(); err == nil {
+		if real, err := filepath.EvalSymlinks(hipcc); err == nil {
+			hipcc = real
+		}
+		for _, dir := range []string{"lib", "lib64", "lib/x86_64-linux-gnu"} {
+			dirs = append(dirs, filepath.Join(filepath.Dir(hipcc), "..", dir))
+		}
+	}
+	for _, root := range append(roots(), "/opt/rocm") {
+		dirs = append(dirs, filepath.Join(root, "lib"))
+	}
+	names := []string{"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}
+	var paths []string
+	for _, dir := range dirs {
+		for _, name := range names {
+			if _, err := os.Stat(filepath.Join(dir, name)); err == nil && dir != "" {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	return append(paths, names...)
+}
+
+func arguments(_ context.Context, _ string, archs, flags []string) ([]string, error) {
+	args := []string{"-shared", "-w", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs"}
+	if !slices.ContainsFunc(flags, func(flag string) bool {
+		return strings.HasPrefix(flag, "--offload-arch") || strings.HasPrefix(flag, "--amdgpu-target")
+	}) {
+		for _, arch := range archs {
+			args = append(args, "--offload-arch="+arch)
+		}
+	}
+	return append(args, flags...), nil
+}

@@ -1,0 +1,48 @@
+// The entry points through which a GPU worker calls a unit. This comes before the user's source, so
+// that none of its macros reach here.
+#include <stdio.h>
+
+#define OFFSTRIDE_EXPORT extern "C" __attribute__((visibility("default")))
+
+OFFSTRIDE_EXPORT void offstride_launch(::offstride::Call* call);
+
+namespace offstride {
+
+static void* (*worker_allocate)(Call*, size_t, const void*);
+
+// The worker knows why it has no memory to give, and the launch must not go on without.
+static void* allocate_or_leave(Call* call, size_t bytes, const void* contents) {
+  void* memory = worker_allocate(call, bytes, contents);
+  if (!memory) helpers::skip();
+  return memory;
+}
+
+static int explain(OFFSTRIDE_RUNTIME(Error_t) error, char* message, size_t size) {
+  if (error != OFFSTRIDE_RUNTIME(Success)) snprintf(message, size, "%s", OFFSTRIDE_RUNTIME(GetErrorString)(error));
+  return static_cast<int>(error);
+}
+
+}  // namespace offstride
+
+// Starts the unit's runtime. Like offstride_step, it returns the runtime's error code, and its text.
+OFFSTRIDE_EXPORT int offstride_ready(char* message, size_t size) {
+  return ::offstride::explain(OFFSTRIDE_RUNTIME(Free)(nullptr), message, size);
+}
+
+// Launches one step, and does not wait for it. It returns -1 if a module is at fault.
+OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size_t size) {
+  ::offstride::worker_allocate = call->allocate;
+  call->allocate = ::offstride::allocate_or_leave;
+  (void)OFFSTRIDE_RUNTIME(GetLastError)();  // Not this step's. A fault stays, and shows again.
+#ifdef OFFSTRIDE_MODULES
+  try {
+    offstride_launch(call);
+  } catch (const ::offstride::ModuleError& error) {
+    snprintf(message, size, "%s", error.what());
+    return error.code;
+  }
+#else
+  offstride_launch(call);
+#endif
+  return ::offstride::explain(OFFSTRIDE_RUNTIME(GetLastError)(), message, size);
+}

@@ -1,0 +1,67 @@
+package gpu
+
+import (
+	"slices"
+	"strings"
+)
+
+// A manifest has one list of flags for both compilers. Each gets those that are not known to be the
+// other's alone. The language standard is set apart, by cxx.OptionsOf.
+
+// NvccFlags returns the flags that are for nvcc.
+func NvccFlags(flags []string) []string {
+	return without(flags, func(name string) (drop, hasValue bool) {
+		switch name {
+		case "-fmad", "-ftz", "-maxrregcount", "-m64", "-forward-unknown-to-host-compiler", "-Wno-deprecated-gpu-targets":
+			return false, false
+		case "-mllvm", "-Xclang", "-Xarch_host", "-Xarch_device":
+			return true, true
+		}
+		return hasAnyPrefix(name, "-f", "-m", "-W", "--offload", "--amdgpu", "--rocm", "--hip", "--gpu-max-threads", "-Rpass"), false
+	})
+}
+
+// HipccFlags returns the flags that are for hipcc.
+func HipccFlags(flags []string) []string {
+	return without(flags, func(name string) (drop, hasValue bool) {
+		word := strings.TrimLeft(name, "-")
+		if slices.Contains([]string{
+			"arch", "gpu-architecture", "code", "gpu-code", "gencode", "generate-code", "Xptxas", "ptxas-options", "Xcudafe",
+			"Xfatbin", "Xcompiler", "compiler-options", "maxrregcount", "fmad", "ftz", "prec-div", "prec-sqrt", "rdc",
+			"relocatable-device-code", "ccbin", "compiler-bindir", "default-stream", "threads", "t", "diag-suppress", "cudart",
+		}, word) {
+			return true, true
+		}
+		return word == "G" || hasAnyPrefix(word, "use_fast_math", "expt-", "extended-lambda", "lineinfo", "generate-line-info",
+			"device-debug", "extra-device-vectorization", "allow-unsupported-compiler", "forward-unknown"), false
+	})
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// without drops the flags that foreign picks by their name, with their values, after "=" or next.
+func without(flags []string, foreign func(name string) (drop, hasValue bool)) []string {
+	var kept []string
+	for i := 0; i < len(flags); i++ {
+		name, _, joined := strings.Cut(flags[i], "=")
+		drop, hasValue := foreign(name)
+		if name == "-std" || name == "--std" {
+			drop, hasValue = true, true
+		}
+		passesOn := slices.Contains([]string{"-Xcompiler", "--compiler-options", "-Xptxas", "--ptxas-options", "-Xlinker", "-mllvm"}, name)
+		end := i + 1
+		if strings.HasSuffix(name, "-Werror") { // Only nvcc's has a value, which is no flag.
+			drop, hasValue = true, end < len(flags) && !strings.HasPrefix(flags[end], "-")
+		}
+		if (hasValue || passesOn) && !joined && end < len(flags) {
+			end++
+		}
+		if !drop {
+			kept = append(kept, flags[i:end]...)
+		}
+		i = end - 1
+	}
+	return kept
+}

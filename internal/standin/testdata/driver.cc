@@ -1,0 +1,407 @@
+// A stand-in for libcuda or, with -DSTANDIN_HIP, for libamdhip64. GPU memory is this process's own.
+//
+// It is as strict as the vendors' documents allow. Copies wait in a queue until a synchronization,
+// and kernels do not wait for them, as on a non-blocking stream. Fresh memory holds garbage.
+//
+// STANDIN_GPUS is the number of GPUs (2). STANDIN_LOG is a file that gets a line for each context and
+// synchronization. STANDIN_QUIRKS holds any of:
+//   no-virtual-memory  cuMemCreate is not supported     flaky-access  every third cuMemSetAccess fails
+//   zeroed-mappings    mapped memory reads back zeros   small-space   only 1 GiB can be reserved at once
+//   exclusive          one context a GPU, by lock file  crashing      cuInit aborts
+//   rocm5              HIP is of version 5              preloaded     every thread has a context
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <functional>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#ifdef STANDIN_HIP
+#define API(cuda_name, hip_name) extern "C" int hip_name
+constexpr bool kHip = true;
+#else
+#define API(cuda_name, hip_name) extern "C" int cuda_name
+constexpr bool kHip = false;
+#endif
+
+namespace {
+
+enum {
+  kInvalidValue = 1, kOutOfMemory = 2, kNotInitialized = 3, kUnavailable = 46, kNoDevice = 100, kInvalidDevice = 101,
+  kInvalidImage = 200, kInvalidContext = 201, kNotFound = 500, kIllegalAddress = 700, kNotSupported = 801,
+};
+constexpr size_t kGranule = kHip ? 4096 : 2 << 20, kMemory = size_t{2} << 30;
+
+struct Location { int type, id; };
+struct Properties { int type, handle_types; Location location; void* win32; unsigned char flags[4]; };
+struct Access { Location location; int flags; };
+struct Block { size_t size; bool open; uint64_t handle; };  // A plain allocation has handle 0.
+
+bool initialized;
+thread_local bool has_context;
+int sticky;
+size_t used;
+std::vector<int> visible;  // Physical numbers.
+std::map<uintptr_t, size_t> reservations, pinned;
+std::map<uintptr_t, Block> blocks;
+std::map<uint64_t, size_t> handles;
+std::vector<std::function<void()>> queue;
+sigjmp_buf escape;
+volatile bool in_kernel;
+
+bool quirk(const char* name) {
+  const char* quirks = getenv("STANDIN_QUIRKS");
+  return quirks && strstr(quirks, name);
+}
+
+void note(const std::string& line) {
+  if (FILE* log = getenv("STANDIN_LOG") ? fopen(getenv("STANDIN_LOG"), "a") : nullptr) {
+    fprintf(log, "%s\n", line.c_str());
+    fclose(log);
+  }
+}
+
+// Keeps the entries that a variable lists, up to its first bad one.
+void hide(const char* list) {
+  if (!list) return;
+  std::vector<int> kept;
+  std::istringstream words(list);
+  for (std::string word; getline(words, word, ',') && isdigit(word[0]) && stoul(word) < visible.size();) {
+    kept.push_back(visible[stoul(word)]);
+  }
+  visible = kept;
+}
+
+int ready() {
+  static const bool preloaded = quirk("preloaded");
+  return preloaded ? sticky : !initialized ? kNotInitialized : !has_context ? kInvalidContext : sticky;
+}
+#define READY() if (int refused = ready()) return refused
+
+int check_device(int device) {
+  return !initialized ? kNotInitialized : device < 0 || device >= static_cast<int>(visible.size()) ? kInvalidDevice : 0;
+}
+
+size_t size_of(size_t size) { return size; }
+size_t size_of(const Block& block) { return block.size; }
+
+template <class Map>
+typename Map::value_type* holder(Map& map, uintptr_t address, size_t size) {
+  auto next = map.upper_bound(address);
+  if (next == map.begin()) return nullptr;
+  --next;
+  return address + size <= next->first + size_of(next->second) ? &*next : nullptr;
+}
+
+bool accessible(uintptr_t address, size_t size) {
+  auto* block = holder(blocks, address, size);
+  return block && block->second.open;
+}
+
+void* closed(uintptr_t at, size_t size) {
+  return mmap(reinterpret_cast<void*>(at), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
+}
+
+void open_block(uintptr_t address, size_t size) {
+  mprotect(reinterpret_cast<void*>(address), size, PROT_READ | PROT_WRITE);
+  memset(reinterpret_cast<void*>(address), 0x5c, 4096);
+  memset(reinterpret_cast<void*>(address + size - 4096), 0x5c, 4096);
+}
+
+void on_fault(int number, siginfo_t* info, void*) {
+  if (!in_kernel) {
+    signal(number, SIG_DFL);
+    return;
+  }
+  if (kHip) {
+    fprintf(stderr, "Memory access fault by GPU node-1 (Agent handle: 0x1) on address %p. Reason: Page not present.\n", info->si_addr);
+    abort();
+  }
+  sticky = kIllegalAddress;
+  siglongjmp(escape, 1);
+}
+
+int make_context(int device) {
+  if (int refused = check_device(device)) return refused;
+  if (quirk("exclusive")) {
+    const std::string path = std::string(getenv("STANDIN_LOG")) + ".lock" + std::to_string(visible[device]);
+    if (flock(open(path.c_str(), O_CREAT | O_RDWR, 0600), LOCK_EX | LOCK_NB) != 0) return kUnavailable;
+  }
+  note("context " + std::to_string(visible[device]));
+  return 0;
+}
+
+const char* name_of(int code) {
+  switch (code) {
+    case kNoDevice: return kHip ? "hipErrorNoDevice" : "CUDA_ERROR_NO_DEVICE";
+    case kIllegalAddress: return kHip ? "hipErrorIllegalAddress" : "CUDA_ERROR_ILLEGAL_ADDRESS";
+    case kNotSupported: return kHip ? "hipErrorNotSupported" : "CUDA_ERROR_NOT_SUPPORTED";
+    default: return nullptr;
+  }
+}
+
+bool valid(const Properties* p) { return p && p->type == 1 && !p->handle_types && p->location.type == 1 && !p->location.id && !p->win32; }
+
+}  // namespace
+
+// Runs host code that launches kernels. As on a GPU, the launch that faults still succeeds.
+extern "C" int standin_launch(int (*launch)(void*), void* argument) {
+  READY();
+  if (sigsetjmp(escape, 1)) return in_kernel = false;
+  in_kernel = true;
+  const int code = launch(argument);
+  in_kernel = false;
+  return code;
+}
+
+API(cuInit, hipInit)(unsigned flags) {
+  if (quirk("crashing")) abort();
+  if (flags) return kInvalidValue;
+  if (initialized) return 0;
+  visible.clear();
+  for (int i = 0; i < (getenv("STANDIN_GPUS") ? atoi(getenv("STANDIN_GPUS")) : 2); i++) visible.push_back(i);
+  if (kHip) hide(getenv("ROCR_VISIBLE_DEVICES"));
+  hide(getenv(kHip && getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES"));
+  if (visible.empty()) return kNoDevice;
+  struct sigaction action = {};
+  action.sa_sigaction = on_fault;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  sigaction(SIGSEGV, &action, nullptr);
+  sigaction(SIGBUS, &action, nullptr);
+  initialized = true;
+  return 0;
+}
+
+API(cuDriverGetVersion, hipRuntimeGetVersion)(int* version) {
+  *version = !kHip ? 12090 : quirk("rocm5") ? 50221153 : 60342134;
+  return 0;
+}
+
+API(cuDeviceGetCount, hipGetDeviceCount)(int* count) {
+  *count = visible.size();
+  return initialized ? 0 : kNotInitialized;
+}
+
+API(cuDeviceGet, hipDeviceGet)(int* device, int ordinal) {
+  *device = ordinal;
+  return check_device(ordinal);
+}
+
+API(cuDeviceGetName, hipDeviceGetName)(char* name, int size, int device) {
+  if (int refused = check_device(device)) return refused;
+  snprintf(name, size, "Stand-in %d", visible[device]);
+  return 0;
+}
+
+#ifdef STANDIN_HIP
+extern "C" const char* hipGetErrorName(int code) { return name_of(code) ? name_of(code) : "hipErrorUnknown"; }
+
+extern "C" int hipGetDeviceProperties(char* properties, int device) {
+  memset(properties, 1, 792);
+  strcpy(properties, "Stand-in gfx000");
+  strcpy(properties + 396, "gfx90a:sramecc+:xnack-");
+  return check_device(device);
+}
+
+extern "C" int hipSetDevice(int device) {
+  const int refused = make_context(device);
+  has_context = !refused;
+  return refused;
+}
+#else
+extern "C" int cuGetErrorName(int code, const char** name) { return (*name = name_of(code)) ? 0 : kInvalidValue; }
+
+extern "C" int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const std::map<int, int> known = {{20, quirk("exclusive") ? 3 : 0}, {75, 9}, {76, 0}, {102, 1}};
+  if (!known.count(attribute)) return kInvalidValue;
+  *value = known.at(attribute);
+  return check_device(device);
+}
+
+extern "C" int cuDevicePrimaryCtxRetain(void** context, int device) {
+  *context = &initialized;
+  return make_context(device);
+}
+
+extern "C" int cuCtxSetCurrent(void* context) {
+  if (context && context != &initialized) return kInvalidContext;
+  has_context = context;
+  return 0;
+}
+#endif
+
+API(cuCtxSynchronize, hipDeviceSynchronize)() {
+  READY();
+  note("synchronize");
+  for (auto& work : queue) work();
+  queue.clear();
+  return 0;
+}
+
+API(cuMemHostAlloc, hipHostMalloc)(void** memory, size_t size, unsigned flags) {
+  READY();
+  if (flags || !size) return kInvalidValue;
+  pinned[reinterpret_cast<uintptr_t>(*memory = malloc(size))] = size;
+  return 0;
+}
+
+API(cuMemFreeHost, hipHostFree)(void* memory) {
+  READY();
+  if (!queue.empty() || !pinned.erase(reinterpret_cast<uintptr_t>(memory))) return kInvalidValue;
+  free(memory);
+  return 0;
+}
+
+API(cuMemAlloc_v2, hipMalloc)(uintptr_t* address, size_t size) {
+  READY();
+  if (size > kMemory - used) return kOutOfMemory;
+  const uintptr_t pages = reinterpret_cast<uintptr_t>(closed(0, size + 4096));
+  open_block(pages, size + 4096);
+  blocks[*address = pages + 256] = {size, true, 0};
+  used += size;
+  return 0;
+}
+
+API(cuMemFree_v2, hipFree)(uintptr_t address) {
+  READY();
+  if (!queue.empty() || !blocks.count(address) || blocks[address].handle) return kInvalidValue;
+  munmap(reinterpret_cast<void*>(address - 256), blocks[address].size + 4096);
+  used -= blocks[address].size;
+  blocks.erase(address);
+  return 0;
+}
+
+API(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(uintptr_t to, const void* from, size_t size, void* stream) {
+  READY();
+  if (stream || !accessible(to, size) || !holder(pinned, reinterpret_cast<uintptr_t>(from), size)) return kInvalidValue;
+  queue.push_back([=] { memcpy(reinterpret_cast<void*>(to), from, size); });
+  return 0;
+}
+
+API(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void* to, uintptr_t from, size_t size, void* stream) {
+  READY();
+  if (stream || !accessible(from, size) || !holder(pinned, reinterpret_cast<uintptr_t>(to), size)) return kInvalidValue;
+  const bool zeros = quirk("zeroed-mappings") && holder(blocks, from, size)->second.handle;
+  queue.push_back([=] { zeros ? memset(to, 0, size) : memcpy(to, reinterpret_cast<void*>(from), size); });
+  return 0;
+}
+
+API(cuMemsetD8Async, hipMemsetD8Async)(uintptr_t to, unsigned char value, size_t size, void* stream) {
+  READY();
+  if (stream || !accessible(to, size)) return kInvalidValue;
+  queue.push_back([=] { memset(reinterpret_cast<void*>(to), value, size); });
+  return 0;
+}
+
+API(cuMemGetAllocationGranularity, hipMemGetAllocationGranularity)(size_t* granularity, const Properties* properties, int option) {
+  READY();
+  *granularity = kGranule;
+  return valid(properties) && (option == 0 || option == 1) ? 0 : kInvalidValue;
+}
+
+API(cuMemAddressReserve, hipMemAddressReserve)(uintptr_t* address, size_t size, size_t alignment, uintptr_t hint, uint64_t flags) {
+  READY();
+  if (!size || size % kGranule || alignment & (alignment - 1) || hint || flags) return kInvalidValue;
+  void* memory = quirk("small-space") && size > 1 << 30 ? MAP_FAILED : closed(0, size);
+  if (memory == MAP_FAILED) return kOutOfMemory;
+  reservations[*address = reinterpret_cast<uintptr_t>(memory)] = size;  // Aligned only to a page.
+  return 0;
+}
+
+API(cuMemAddressFree, hipMemAddressFree)(uintptr_t address, size_t size) {
+  READY();
+  const auto next = blocks.lower_bound(address);
+  if (!reservations.count(address) || reservations[address] != size || (next != blocks.end() && next->first < address + size)) return kInvalidValue;
+  munmap(reinterpret_cast<void*>(address), size);
+  reservations.erase(address);
+  return 0;
+}
+
+API(cuMemCreate, hipMemCreate)(uint64_t* handle, size_t size, const Properties* properties, uint64_t flags) {
+  READY();
+  static uint64_t last;
+  if (quirk("no-virtual-memory") || quirk("rocm5")) return kNotSupported;
+  if (!size || size % kGranule || !valid(properties) || flags) return kInvalidValue;
+  if (size > kMemory - used) return kOutOfMemory;
+  used += handles[*handle = ++last] = size;
+  return 0;
+}
+
+API(cuMemRelease, hipMemRelease)(uint64_t handle) {
+  READY();
+  if (!handles.count(handle)) return kInvalidValue;
+  used -= handles[handle];
+  handles.erase(handle);
+  return 0;
+}
+
+API(cuMemMap, hipMemMap)(uintptr_t address, size_t size, size_t offset, uint64_t handle, uint64_t flags) {
+  READY();
+  const auto next = blocks.lower_bound(address);
+  const bool taken = holder(blocks, address, 1) || (next != blocks.end() && next->first < address + size);
+  if (address % kGranule || offset || flags || taken || !holder(reservations, address, size) || !handles.count(handle) ||
+      handles[handle] != size) {
+    return kInvalidValue;
+  }
+  blocks[address] = {size, false, handle};
+  return 0;
+}
+
+API(cuMemSetAccess, hipMemSetAccess)(uintptr_t address, size_t size, const Access* access, size_t count) {
+  READY();
+  static int calls;
+  if (quirk("flaky-access") && calls++ % 3 == 0) return kInvalidValue;
+  if (!blocks.count(address) || blocks[address].size != size || count != 1 || access->location.type != 1 || access->location.id ||
+      access->flags != 3) {
+    return kInvalidValue;
+  }
+  open_block(address, size);
+  blocks[address].open = true;
+  return 0;
+}
+
+API(cuMemUnmap, hipMemUnmap)(uintptr_t address, size_t size) {
+  READY();
+  if (!queue.empty() || !blocks.count(address) || blocks[address].size != size || !blocks[address].handle) return kInvalidValue;
+  closed(address, size);
+  blocks.erase(address);
+  return 0;
+}
+
+// A module is a shared library, and its kernel a function that is called once for each thread.
+using Kernel = void (*)(unsigned thread, void** arguments);
+
+API(cuModuleLoad, hipModuleLoad)(void** module, const char* path) {
+  READY();
+  return (*module = dlopen(path, RTLD_NOW)) ? 0 : kInvalidImage;
+}
+
+API(cuModuleGetFunction, hipModuleGetFunction)(void** kernel, void* module, const char* name) {
+  READY();
+  return (*kernel = dlsym(module, name)) ? 0 : kNotFound;
+}
+
+API(cuLaunchKernel, hipModuleLaunchKernel)(Kernel kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                                           unsigned block_y, unsigned block_z, unsigned, void*, void** arguments, void**) {
+  READY();
+  const unsigned threads = block_x * block_y * block_z, blocks_in_grid = grid_x * grid_y * grid_z;
+  if (!threads || threads > 1024 || !blocks_in_grid) return kInvalidValue;
+  struct Launch { Kernel kernel; unsigned count; void** arguments; } launch = {kernel, threads * blocks_in_grid, arguments};
+  auto run = [](void* argument) {
+    const Launch& l = *static_cast<Launch*>(argument);
+    for (unsigned thread = 0; thread < l.count; thread++) l.kernel(thread, l.arguments);
+    return 0;
+  };
+  return in_kernel ? run(&launch) : standin_launch(run, &launch);
+}
