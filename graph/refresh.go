@@ -17,11 +17,10 @@ func (c *Case) Refresh() error {
 		switch {
 		case t.Alias != "":
 			c.followAlias(t)
+		case SameButUnitAxes(t.Shape, value.Shape):
 		case len(t.Shape) == len(value.Shape):
-			if !slices.Equal(t.Shape, value.Shape) && (len(c.Sizes) == 0 || !SameButUnitAxes(t.Shape, value.Shape)) {
-				t.Layout = t.Resized(value.Shape)
-			}
-		case len(c.Sizes) == 0 && len(t.Shape) > 0 || !SameButUnitAxes(t.Shape, value.Shape):
+			t.Layout = t.Resized(value.Shape)
+		default:
 			t.Layout = Packed(value.Shape)
 		}
 	}

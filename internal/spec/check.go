@@ -31,7 +31,7 @@ func (s *Spec) feasible(t *Template) bool {
 
 // sample repairs the point whose variables are start(0), start(1), ..., and returns nil if it cannot.
 func (s *Spec) sample(t *Template, r *rand.Rand, start func(int) int) *Point {
-	p := &Point{Template: t, Vars: make([]int, len(t.Vars)), Tensors: make([]*graph.Tensor, len(s.Operands))}
+	p := &Point{Template: t, Vars: make([]int, len(t.Vars)), Tensors: make([]*graph.Tensor, len(s.Operands)), LeastSize: 1}
 	for i := range t.Vars {
 		p.Vars[i] = t.Vars[i].Nearest(start(i))
 	}

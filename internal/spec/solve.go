@@ -131,7 +131,11 @@ func (s solver) set(t *Term, want int) {
 	switch {
 	case !s.movable(t):
 	case t.op == opVar:
-		s.Vars[t.k] = s.Template.Vars[t.k].Nearest(want)
+		v := &s.Template.Vars[t.k]
+		if v.Kind == Size {
+			want = max(want, s.LeastSize)
+		}
+		s.Vars[t.k] = v.Nearest(want)
 	case t.op == opStride:
 		s.pin(s.Tensors[t.k], t.axis, want)
 	case t.isTruth():

@@ -128,6 +128,8 @@ type Point struct {
 	Template *Template
 	Vars     []int
 	Tensors  []*graph.Tensor // By operand. An output that is stored in an input has the same pointer.
+	// LeastSize is the least that the solver makes a size, where require allows it.
+	LeastSize int
 
 	undefined bool // Eval met a division by zero, or an axis past the rank.
 	pinned    map[*graph.Tensor]int

@@ -33,7 +33,7 @@ func (n *native) Build(ctx context.Context, dev device.Device) (Program, error) 
 // prepare returns the plan of a case, or else the outcome of a case that is not to run.
 func (n *native) prepare(c *graph.Case, mode Mode) (*plan, Outcome, error) {
 	opts := oracle.Options{AccumulateInT: n.accumulateInT}
-	if mode == Search {
+	if mode&Whole == 0 {
 		opts.MaxWork = searchWork
 	}
 	ref, err := oracle.Evaluate(c, opts)
@@ -146,7 +146,7 @@ func (r *nativeRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) 
 		}
 		plans, jobs, numbers, held = nil, nil, nil, 0
 	}
-	for i := 0; i < len(cases) && mode == Explain; i++ {
+	for i := 0; i < len(cases) && mode&Explain != 0; i++ {
 		if err := r.findWriter(ctx, cases[i], outcomes[i].Failure); err != nil {
 			return nil, err
 		}

@@ -55,14 +55,13 @@ type Runner interface {
 	Close() error
 }
 
-// Mode says how much effort a case is worth.
+// Mode says how much effort a case is worth. Without Whole, one whose reference is costly is dropped.
 type Mode uint8
 
-// The modes.
+// The bits of a mode.
 const (
-	Search  Mode = iota // Drop a case whose reference is costly.
-	Whole               // Run it whatever it costs.
-	Explain             // As Whole, and find the line that wrote a wrong value.
+	Whole   Mode = 1 << iota // Run it whatever it costs.
+	Explain                  // Find the line that wrote a wrong value.
 )
 
 // Status says what became of a case. Only Passed and Failed count as having run.
@@ -128,13 +127,9 @@ type Signature struct {
 	At              device.Line
 }
 
-// Signature leaves out what changes as a case shrinks. The line that wrote a wrong value is such a
-// thing, since it is known only on request.
+// Signature leaves out what changes as a case shrinks. A wrong result has a line only under Explain.
 func (f *Failure) Signature() Signature {
-	s := Signature{Kind: f.Kind, Op: f.Op}
-	if f.Kind != WrongResult {
-		s.At = f.Source
-	}
+	s := Signature{Kind: f.Kind, Op: f.Op, At: f.Source}
 	if f.Kind == device.Hang {
 		s.At = device.Line{} // The limit may strike on any line of the loop.
 	}
@@ -147,7 +142,8 @@ func (f *Failure) Signature() Signature {
 	return s
 }
 
-// Fit makes a legal case of an edited one, or says why it cannot. It may change c.
+// Fit makes a legal case of an edited one, or says why it cannot. It may change c, and
+// brings the shapes in c in line with each other even if it then finds them illegal.
 func (t *Target) Fit(c *graph.Case) (*graph.Case, error) {
 	if t.Spec != nil {
 		return t.Spec.Fit(c)

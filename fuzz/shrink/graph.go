@@ -1,0 +1,265 @@
+package shrink
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/edit"
+	"github.com/offstride/offstride/oracle"
+)
+
+// site is a node, by its place in the list that holds it.
+type site struct {
+	list *[]graph.Node
+	at   int
+}
+
+func (s site) node() *graph.Node { return &(*s.list)[s.at] }
+
+// sites lists all nodes, the last first, and a node before those in its bodies.
+func sites(c *graph.Case) []site {
+	var all []site
+	var walk func(list *[]graph.Node)
+	walk = func(list *[]graph.Node) {
+		for at := len(*list) - 1; at >= 0; at-- {
+			all = append(all, site{list, at})
+			for k := range (*list)[at].Bodies {
+				walk(&(*list)[at].Bodies[k].Nodes)
+			}
+		}
+	}
+	walk(&c.Nodes)
+	return all
+}
+
+// rewire applies an edit to the graph, and removes what is then of no use.
+func (s *shrinker) rewire(change func(c *graph.Case)) bool {
+	return s.try(func(c *graph.Case) {
+		change(c)
+		prune(c)
+	})
+}
+
+func (s *shrinker) shrinkGraph() {
+	if s.KeepNodes {
+		return
+	}
+	s.rewire(func(*graph.Case) {})
+	s.keepOneOutput()
+	for i := len(s.best.Outputs) - 1; i >= 0; i-- {
+		s.rewire(func(c *graph.Case) { c.Outputs = slices.Delete(c.Outputs, i, i+1) })
+	}
+	for i := 0; i < len(sites(s.best)) && !s.stopped(); {
+		if !s.removeNode(i) {
+			i++
+		}
+	}
+}
+
+// keepOneOutput makes the earliest value that still fails the only output.
+func (s *shrinker) keepOneOutput() {
+	types, _ := s.best.Types()
+	for _, n := range s.best.Nodes {
+		for _, name := range n.Out {
+			out := graph.Tensor{Name: unusedName(s.best, "out"), DType: types[name].DType, Layout: graph.Packed(types[name].Shape), From: name}
+			if at := slices.IndexFunc(s.best.Outputs, func(t graph.Tensor) bool { return t.From == name }); at >= 0 {
+				out = s.best.Clone().Outputs[at]
+			}
+			if s.rewire(func(c *graph.Case) { c.Outputs = []graph.Tensor{out} }) {
+				return
+			}
+		}
+	}
+}
+
+func unusedName(c *graph.Case, stem string) string {
+	types, _ := c.Types()
+	for i := 1; ; i++ {
+		name := stem + strconv.Itoa(i)
+		if _, taken := types[name]; !taken && c.Operand(name) == nil {
+			return name
+		}
+	}
+}
+
+// removeNode tries every way to be rid of one node, or of a part of it.
+func (s *shrinker) removeNode(i int) bool {
+	n := sites(s.best)[i].node()
+	for _, name := range n.Out {
+		if t, ok := s.asInput(name); ok && s.rewire(func(c *graph.Case) {
+			c.Inputs = append(c.Inputs, t)
+			rename(c, name, t.Name)
+		}) {
+			return true
+		}
+	}
+	for _, operand := range n.In {
+		if s.rewire(func(c *graph.Case) { rename(c, n.Out[0], operand) }) {
+			return true
+		}
+	}
+	if op := graph.LookupOp(n.Op); len(n.In) > op.MinIn && op.Class != graph.Control {
+		return s.rewire(func(c *graph.Case) { sites(c)[i].node().In = slices.Clone(n.In[:len(n.In)-1]) })
+	}
+	return n.Op == "while" && s.shrinkLoop(i)
+}
+
+func (s *shrinker) shrinkLoop(i int) bool {
+	for trips := range 3 {
+		if s.rewire(func(c *graph.Case) { unroll(c, sites(c)[i], trips) }) {
+			return true
+		}
+	}
+	for k := range sites(s.best)[i].node().In {
+		if s.rewire(func(c *graph.Case) { cutCarry(c, sites(c)[i].node(), k) }) || s.rewire(func(c *graph.Case) {
+			step := &sites(c)[i].node().Bodies[1]
+			step.Results[k] = step.Params[k]
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// asInput returns an input that has the values of a node's result, and the layout that it has when
+// the graph runs node by node.
+func (s *shrinker) asInput(name string) (graph.Tensor, bool) {
+	if s.referenceOf != s.best {
+		s.referenceOf = s.best
+		s.reference, _ = oracle.Evaluate(s.best, oracle.Options{})
+	}
+	types, _ := s.best.Types()
+	t := placed(s.best, name, types)
+	t.Name, t.From, t.Scalar, t.Below, t.Fill = unusedName(s.best, "in"), "", false, 0, graph.Constant(1)
+	if s.reference == nil || t.Numel() > edit.MaxListed {
+		return t, t.Numel() > 0
+	}
+	if v := s.reference.Value(name); v != nil && v.Elements() != nil { // A body that never ran has no values.
+		values := slices.Clone(v.Elements())
+		for i := range values {
+			values[i] = t.DType.Round(values[i])
+		}
+		edit.Crop(&t, &graph.Tensor{DType: t.DType, Layout: graph.Packed(t.Shape), Fill: graph.Fill{Values: values}}, math.MaxInt)
+		if len(values) == 1 {
+			t.Fill = graph.Fill{Values: values}
+		}
+	}
+	return t, true
+}
+
+func placed(c *graph.Case, name string, types map[string]graph.Type) graph.Tensor {
+	t := graph.Tensor{DType: types[name].DType, Layout: graph.Packed(types[name].Shape)}
+	if in := c.Input(name); in != nil {
+		t = *in
+	}
+	graph.Walk(c.Nodes, func(n *graph.Node) {
+		result := slices.Index(n.Out, name)
+		if result < 0 {
+			return
+		}
+		if t = c.Home(n, result, types[name]); graph.LookupOp(n.Op).Class == graph.View {
+			base := placed(c, n.In[0], types)
+			if l, ok := n.View(base.Layout); ok {
+				t.Layout, t.Align, t.Guard = l, 0, base.Guard
+			}
+		}
+	})
+	t.Layout = t.Clone()
+	return t
+}
+
+// eachUse calls visit for every place that names a value.
+func eachUse(nodes []graph.Node, visit func(name *string)) {
+	graph.Walk(nodes, func(n *graph.Node) {
+		for i := range n.In {
+			visit(&n.In[i])
+		}
+		for _, body := range n.Bodies {
+			for i := range body.Results {
+				visit(&body.Results[i])
+			}
+		}
+	})
+}
+
+func rename(c *graph.Case, from, to string) {
+	replace := func(name *string) {
+		if *name == from {
+			*name = to
+		}
+	}
+	eachUse(c.Nodes, replace)
+	for i := range c.Outputs {
+		replace(&c.Outputs[i].From)
+	}
+}
+
+// prune removes the nodes and inputs that no output depends on.
+func prune(c *graph.Case) {
+	for removed := true; removed; {
+		used := map[string]bool{}
+		eachUse(c.Nodes, func(name *string) { used[*name] = true })
+		for _, t := range c.Outputs {
+			used[t.From], used[t.Alias] = true, true
+		}
+		c.Inputs = slices.DeleteFunc(c.Inputs, func(t graph.Tensor) bool { return !used[t.Name] })
+		removed = slices.ContainsFunc(sites(c), func(s site) bool {
+			dead := !slices.ContainsFunc(s.node().Out, func(name string) bool { return used[name] })
+			if dead {
+				*s.list = slices.Delete(*s.list, s.at, s.at+1)
+			}
+			return dead
+		})
+	}
+}
+
+// cutCarry makes one carry of a loop keep its initial value, which the bodies then use directly.
+func cutCarry(c *graph.Case, n *graph.Node, k int) {
+	initial, step := n.In[k], &n.Bodies[1]
+	rename(c, n.Out[k], initial)
+	for i := range n.Bodies {
+		rename(c, n.Bodies[i].Params[k], initial)
+		n.Bodies[i].Params = slices.Delete(n.Bodies[i].Params, k, k+1)
+	}
+	n.In, n.Out, step.Results, n.Order = slices.Delete(n.In, k, k+1), slices.Delete(n.Out, k, k+1), slices.Delete(step.Results, k, k+1), nil
+}
+
+// unroll puts that many copies of a loop's body in its place.
+func unroll(c *graph.Case, at site, trips int) {
+	n, current := *at.node(), slices.Clone(at.node().In)
+	var inlined []graph.Node
+	for trip := range trips {
+		step := graph.CloneNodes([]graph.Node{n})[0].Bodies[1]
+		names := map[string]string{}
+		for k, param := range step.Params {
+			names[param] = current[k]
+		}
+		define := func(list []string) {
+			for i, name := range list {
+				if trip > 0 {
+					names[name] = name + "_" + strconv.Itoa(trip)
+					list[i] = names[name]
+				}
+			}
+		}
+		graph.Walk(step.Nodes, func(inner *graph.Node) {
+			define(inner.Out)
+			for _, body := range inner.Bodies {
+				define(body.Params)
+			}
+		})
+		holder := []graph.Node{{Bodies: []graph.Body{step}}}
+		eachUse(holder, func(name *string) {
+			if to, ok := names[*name]; ok {
+				*name = to
+			}
+		})
+		inlined, current = append(inlined, step.Nodes...), step.Results
+	}
+	*at.list = slices.Replace(*at.list, at.at, at.at+1, inlined...)
+	for k, name := range n.Out {
+		rename(c, name, current[k])
+	}
+}
