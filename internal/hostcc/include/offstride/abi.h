@@ -1,0 +1,69 @@
+// What the CUDA headers of the host device call. The checked worker and the unchecked runtime both
+// define all of it. Functions that report a place take it from their return address, so callers in
+// our headers are always inlined.
+#ifndef OFFSTRIDE_ABI_H
+#define OFFSTRIDE_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define OFFSTRIDE_INLINE inline __attribute__((always_inline))
+
+namespace offstride::rt {
+
+struct Dims {
+  unsigned x, y, z;
+};
+
+enum class WarpOp : int { kSync, kShuffle, kBallot, kMatch };
+enum class Atomic : int { kUpdate, kLock, kExchange, kLoad };
+enum class Place : int { kDevice, kHost, kBoth, kShared, kVariable };
+
+// The numbers are those of cudaError_t.
+enum Error : int { kSuccess = 0, kInvalidValue = 1, kNoMemory = 2, kInvalidConfiguration = 9 };
+
+struct Votes {
+  int yes, all;
+};
+
+// Gives the shape of the next launch.
+void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+               size_t shared_bytes);
+// Calls thread once for each thread of the grid, with a copy of the arguments.
+void launch(const char* kernel, void (*thread)(const void*), const void* arguments, size_t size, long max_threads);
+void allow_shared(size_t bytes);
+int last_error(bool clear);
+
+// Site tells the barriers of the source apart; the compiler may give one barrier several addresses.
+Votes barrier(int site, bool vote);
+// Waits for the lanes of mask. A mask of 0 means whichever lanes arrive at this very call.
+uint64_t warp(WarpOp op, uint64_t mask, uint64_t value, int source);
+int lane();
+void fence();
+void pause();
+
+// No other thread runs between these two.
+uint64_t atomic_begin(const volatile void* address, int size, Atomic kind);
+void atomic_end(const volatile void* address, int size, Atomic kind, uint64_t value);
+
+void* allocate(size_t bytes, Place place);
+int release(void* memory);
+// The direction is a cudaMemcpyKind.
+void copy(void* to, const void* from, size_t bytes, int direction);
+void fill(void* to, int byte, size_t bytes);
+Place place_of(const void* address);
+
+// Conversions of 16-bit floats, which have 5 or 8 bits of exponent.
+enum class Rounding : int { kNearest, kZero, kDown, kUp };
+__attribute__((const)) uint16_t narrow(double value, int exponent_bits, Rounding rounding);
+__attribute__((const)) float widen_half(uint16_t bits);
+
+[[noreturn]] void trap();
+// Ends the run: the code needs something that only a GPU has.
+[[noreturn]] void unsupported(const char* what);
+
+extern char dynamic_shared[] asm("offstride_dynamic_shared");
+
+}  // namespace offstride::rt
+
+#endif

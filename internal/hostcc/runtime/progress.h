@@ -1,0 +1,160 @@
+// Counts steps, to find hangs and to bound a job's work without a clock; and collects coverage.
+//
+// The assembly rewriter makes every basic block of a unit set its byte of coverage and take one unit
+// of fuel. When the fuel runs out, the whole tank is charged to the thread that is running.
+#ifndef OFFSTRIDE_PROGRESS_H
+#define OFFSTRIDE_PROGRESS_H
+
+#include "race.h"
+
+extern "C" {
+int64_t offstride_fuel = INT64_MAX;
+bool offstride_comparing;  // Comparisons call their hooks.
+}
+
+namespace offstride {
+struct Call;
+}
+
+namespace offstride::rt {
+
+constexpr int64_t kTank = 1 << 14;
+constexpr int kSamplesPerTurn = 8;  // Then a thread lets the others run.
+constexpr uint64_t kSampledBlocks = 256;
+constexpr int64_t kSampledSteps = 100'000'000;
+constexpr int kMaxCompares = 64, kMaxLauncherCompares = 40;
+constexpr int kEdgeBits = 22;  // The rest of an edge's number is its unit's.
+
+// What the assembly rewriter records of each unit.
+struct Unit {
+  int64_t number;
+  void (*launch)(Call*);
+  const unsigned char* taken;
+  unsigned char* reported;
+  int64_t edge_count;
+};
+
+extern "C" __attribute__((weak)) const Unit __start_offstride_units[], __stop_offstride_units[];
+
+struct Compare {
+  int64_t a, b;
+  bool constant;
+};
+
+struct Progress {
+  int64_t granted;  // All the fuel that this job has had.
+  int64_t thread_limit, block_limit, job_limit;
+  int64_t block_began, launcher_steps;
+  uint64_t blocks_begun;
+  bool in_atomic;
+  int compare_count;
+  Compare compares[kMaxCompares];
+  unsigned char compares_at[256];  // By a hash of the address, so that a loop cannot fill the list.
+};
+
+inline Progress progress;
+
+inline int64_t steps() { return progress.granted - offstride_fuel; }
+
+inline void begin_progress(int64_t work) {
+  work = work < 0 ? 0 : work > int64_t{1} << 40 ? int64_t{1} << 40 : work;
+  progress.granted = offstride_fuel = kTank;
+  progress.thread_limit = 10'000'000 + 10'000 * work;
+  progress.block_limit = 50'000'000 + 100'000 * work;
+  progress.job_limit = 30'000'000 + 500 * work;
+  progress.launcher_steps = 0;
+  progress.in_atomic = false;
+  progress.compare_count = 0;
+  memset(progress.compares_at, 0, sizeof progress.compares_at);
+}
+
+// Of a sampled grid: both ends first, where mistakes gather, and then blocks scattered between them.
+inline uint64_t sampled_block(uint64_t turn, uint64_t count) {
+  if (turn < 4 || count <= kSampledBlocks) return turn % 2 ? count - 1 - turn / 2 : turn / 2;
+  const uint64_t parts = kSampledBlocks - 4, width = (count - 4) / parts;
+  return 2 + (turn - 4) * 97 % parts * width + (turn * 0x9e3779b97f4a7c15u >> 20) % width;
+}
+
+inline bool choose_block(uint64_t* block) {
+  const uint64_t turn = progress.blocks_begun++;
+  if (turn == sched.block_count) return false;
+  if (!job.wire->sample) {
+    if (steps() > progress.job_limit) end_job(OFFSTRIDE_WIRE_TOO_SLOW);
+    *block = turn;
+  } else if (turn == kSampledBlocks || (turn >= 2 && steps() > kSampledSteps)) {
+    job.partial = true;
+    return false;
+  } else {
+    *block = sampled_block(turn, sched.block_count);
+  }
+  progress.block_began = steps();
+  record_block(*block);
+  return true;
+}
+
+inline bool polls_global_memory(const Thread& t) {
+  const Region* r = t.polled && t.polls >= 8 ? region_at(t.polled) : nullptr;
+  return r && r->place != Place::kShared;
+}
+
+[[noreturn]] inline void hang(const Access& access, const char* cause, int64_t limit) {
+  if (sched.current && progress.blocks_begun < sched.block_count) {
+    if (job.wire->sample) end_job(OFFSTRIDE_WIRE_TOO_SLOW);
+    for (int i = 0; i < sched.started; ++i) {
+      if (warp_of(threads[i]).alive & bit_of(threads[i]) && polls_global_memory(threads[i])) {
+        fail(kUnsupported, "", access, "%s", "a block that spins on global memory while other blocks have yet to start");
+      }
+    }
+  }
+  fail("hang", "it does not end", access, "%s has not ended after %" PRId64 " steps", cause, limit);
+}
+
+inline void refuel(uintptr_t pc) {
+  progress.granted += kTank;
+  offstride_fuel += kTank;
+  Thread* t = sched.current;
+  if (!t) {
+    if ((progress.launcher_steps += kTank) > progress.thread_limit) hang(here(pc), "the launch", progress.thread_limit);
+    return;
+  }
+  if (++t->samples * kTank > progress.thread_limit) hang(here(pc), "the thread", progress.thread_limit);
+  if (steps() - progress.block_began > progress.block_limit) hang(here(pc), "the block", progress.block_limit);
+  if (job.wire->sample && steps() > 4 * kSampledSteps) end_job(OFFSTRIDE_WIRE_TOO_SLOW);
+  if (t->samples % kSamplesPerTurn == 0 && !progress.in_atomic) {
+    warp_of(*t).paused |= bit_of(*t);
+    suspend(*t);
+  }
+}
+
+inline void note_compare(int64_t a, int64_t b, bool constant, uintptr_t pc) {
+  unsigned char& seen = progress.compares_at[pc * 0x9e3779b97f4a7c15u >> 56];
+  if (seen >= 2 || progress.compare_count >= (sched.current ? kMaxCompares : kMaxLauncherCompares)) return;
+  ++seen;
+  for (int i = 0; i < progress.compare_count; ++i) {
+    if (progress.compares[i].a == a && progress.compares[i].b == b) return;
+  }
+  progress.compares[progress.compare_count++] = {a, b, constant};
+}
+
+inline bool has_new_edges(const Unit& unit) { return memcmp(unit.taken, unit.reported, unit.edge_count) != 0; }
+
+inline void report_coverage(Json& json) {
+  json.add("\"edges\":[");
+  for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) {
+    for (int64_t i = 0; i < unit->edge_count; ++i) {
+      if (unit->taken[i] != unit->reported[i]) json.add("%" PRId64 ",", unit->number << kEdgeBits | i);
+      unit->reported[i] = unit->taken[i];
+    }
+  }
+  json.close(']');
+  json.add("\"compares\":[");
+  for (int i = 0; i < progress.compare_count; ++i) {
+    const Compare& c = progress.compares[i];
+    json.add("[%" PRId64 ",%" PRId64 ",%d],", c.a, c.b, c.constant);
+  }
+  json.close(']');
+}
+
+}  // namespace offstride::rt
+
+#endif

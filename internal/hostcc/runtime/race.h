@@ -1,0 +1,268 @@
+// Finds races, and reads of uninitialized memory.
+//
+// Every few bytes of writable memory have a cell with their last write and two reads. An access
+// races with one of those unless something orders the two: an earlier launch, the same thread, a
+// barrier, a warp operation, or a release that the thread has acquired. Threads run one at a time,
+// so each of these is a comparison with one clock. Cells are never cleared: an entry from before
+// the birth of its region says nothing.
+//
+// An acquire is taken to order all that ran before the release, in any thread. That can hide a
+// race, and cannot invent one.
+#ifndef OFFSTRIDE_RACE_H
+#define OFFSTRIDE_RACE_H
+
+#include "memory.h"
+
+namespace offstride::rt {
+
+// A stamp is a time, plus one of these, plus a thread's number.
+enum Manner : uint64_t {
+  kPlain = 0 << 10,
+  kVolatile = 1 << 10,
+  kAtomic = 2 << 10,
+  kRelease = 3 << 10,
+  kSplit = 4 << 10,  // No access: the cell's bytes have cells of their own.
+};
+
+using Stamp = uint64_t;
+inline Manner manner_of(Stamp stamp) { return Manner(stamp & (7 << 10)); }
+inline int thread_of(Stamp stamp) { return stamp & (kMaxThreads - 1); }
+
+struct Cell {
+  Stamp write, reads[2];
+  uint32_t write_pc, read_pcs[2];
+  uint32_t before;  // What the bytes held before the write.
+};
+
+// An access by the current thread.
+struct Touch {
+  uintptr_t address;
+  size_t size;
+  bool write;
+  Manner manner;
+  uintptr_t pc;
+};
+
+// Two accesses that nothing orders.
+struct Conflict {
+  const Region* region;
+  Touch touch;
+  Stamp other;
+  uint32_t other_pc;
+  bool other_writes;
+  uintptr_t cell_address;
+  int cell_size;
+  uint32_t before;
+};
+
+struct BlockRun {
+  Time start;
+  uint64_t block;
+};
+
+// The blocks of this launch so far.
+inline BlockRun* block_runs;
+inline size_t block_run_count, block_run_capacity;
+// The hook of a store comes before it, and a store of the value that is there races with nothing.
+// So its conflicts wait here until it has happened.
+constexpr int kMaxPending = 16;
+inline Conflict pending[kMaxPending];
+inline int pending_count;
+inline uintptr_t watched;
+
+inline void record_block(uint64_t block) {
+  if (block_run_count == block_run_capacity) {
+    block_run_capacity = block_run_capacity * 2 + 1024;
+    block_runs = static_cast<BlockRun*>(realloc(block_runs, block_run_capacity * sizeof(BlockRun)));
+    if (!block_runs) give_up("allocate memory");
+  }
+  block_runs[block_run_count++] = {sched.block_start, block};
+}
+
+inline bool same_warp(Stamp stamp) {
+  return stamp >= sched.block_start && (thread_of(stamp) ^ sched.current->id) >> sched.warp_shift == 0;
+}
+
+// Whether an access of this launch comes before what the current thread does now.
+OFFSTRIDE_INLINE bool ordered(Stamp stamp) {
+  const Thread& t = *sched.current;
+  if (stamp < t.acquired) return true;
+  if (stamp < sched.block_start) return false;
+  if (stamp < sched.block_synced || thread_of(stamp) == t.id) return true;
+  return same_warp(stamp) && (stamp < warp_of(t).synced || stamp < lane_synced[t.id][lane_of(thread_of(stamp))]);
+}
+
+// Some conflicts are common in kernels that work, and count only if an output is wrong: a plain read
+// of what others update atomically, and volatile accesses, which may be a hand-off or in lockstep.
+inline bool benign(const Conflict& c) {
+  const Manner mine = c.touch.manner, other = manner_of(c.other);
+  if (mine != kPlain && other != kPlain) return true;
+  if ((mine == kVolatile || other == kVolatile) && same_warp(c.other)) return true;
+  return c.touch.write ? mine >= kAtomic && !c.other_writes : mine == kPlain && other >= kAtomic;
+}
+
+__attribute__((cold, noinline)) inline void report_conflict(const Conflict& c) {
+  const bool suspect = benign(c);
+  if (suspect && job.suspect.kind) return;
+  const Touch& touch = c.touch;
+  const Access access = access_to(c.region, touch.address, touch.size, touch.write, touch.pc);
+  Access other = access_to(c.region, c.cell_address, c.cell_size, c.other_writes, c.other_pc);
+  size_t run = block_run_count - 1;
+  while (run > 0 && block_runs[run].start > c.other) --run;
+  other.block = unflatten(block_runs[run].block, sched.config.grid);
+  other.thread = unflatten(thread_of(c.other), sched.config.block);
+  Fault& fault = suspect ? job.suspect : job.fault;
+  describe(fault, "race", touch.write && c.other_writes ? "two writes" : "a read and a write", access,
+           "%s %zu byte%s at byte %zu of %s, which %s %s, with nothing to order the two", verb(touch.write), touch.size,
+           plural(touch.size), touch.address - c.region->low, c.region->name,
+           c.other < sched.block_start ? "a thread of another block" : "another thread of the block", verb(c.other_writes));
+  fault.other = other;
+  if (!suspect) end_job(OFFSTRIDE_WIRE_FAULTED);
+}
+
+__attribute__((noinline)) inline void settle_pending() {
+  const int count = pending_count;
+  pending_count = 0;
+  for (int i = 0; i < count; ++i) {
+    if (load_bytes(pending[i].cell_address, pending[i].cell_size) != pending[i].before) report_conflict(pending[i]);
+  }
+}
+
+OFFSTRIDE_INLINE void settle() {
+  if (OFFSTRIDE_UNLIKELY(pending_count)) settle_pending();
+}
+
+__attribute__((noinline)) inline void conflict(const Region& r, const Touch& touch, const Cell& cell, uintptr_t address, int size,
+                                               Stamp other, uint32_t other_pc, bool other_writes) {
+  if (touch.manner != kPlain && manner_of(other) != kPlain) {
+    const bool both_volatile = touch.manner == kVolatile && manner_of(other) == kVolatile;
+    if (!both_volatile || same_warp(other)) return;
+  }
+  const uint32_t now = load_bytes(address, size);
+  const Conflict c = {&r, touch, other, other_pc, other_writes, address, size, now};
+  if (!touch.write) {
+    if (now != cell.before) report_conflict(c);
+  } else if (pending_count < kMaxPending) {
+    pending[pending_count++] = c;
+  }
+}
+
+__attribute__((cold, noinline)) inline void suspect_uninitialized(const Region& r, const Touch& touch) {
+  describe(job.suspect, "uninitialized", "read", access_to(&r, touch.address, touch.size, false, touch.pc),
+           "reads %zu byte%s at byte %zu of %s, which nothing has written", touch.size, plural(touch.size), touch.address - r.low,
+           r.name);
+}
+
+// The part of a read that an atomic update shares.
+OFFSTRIDE_INLINE void observe(const Region& r, const Touch& touch, const Cell& cell) {
+  if (cell.write < r.born) {
+    if (r.fresh && !job.suspect.kind) suspect_uninitialized(r, touch);
+  } else if (touch.manner != kPlain && manner_of(cell.write) == kRelease) {
+    const Time released = cell.write / kTick * kTick + kTick;
+    if (released > sched.current->acquired) sched.current->acquired = released;
+  }
+  if (cell.write < sched.block_start && r.place != Place::kShared) job.unjudgeable = true;
+}
+
+OFFSTRIDE_INLINE void touch_cell(const Region& r, const Touch& touch, Cell& cell, uintptr_t address, int size) {
+  const Time epoch = r.born > sched.launch_start ? r.born : sched.launch_start;
+  const auto races = [&](Stamp stamp) { return stamp >= epoch && !ordered(stamp); };
+  const Stamp now = sched.clock | sched.current->id;
+  if (!touch.write) observe(r, touch, cell);
+  // Atomics on one address are the common case, and need no closer look.
+  const bool atomics = touch.manner >= kAtomic && manner_of(cell.write) >= kAtomic;
+  if (!atomics && races(cell.write)) conflict(r, touch, cell, address, size, cell.write, cell.write_pc, true);
+  if (!touch.write) {
+    const int which = races(cell.reads[0]);
+    cell.reads[which] = now | touch.manner;
+    cell.read_pcs[which] = touch.pc;
+    return;
+  }
+  for (int i = 0; i < 2; ++i) {
+    if (races(cell.reads[i])) conflict(r, touch, cell, address, size, cell.reads[i], cell.read_pcs[i], false);
+  }
+  // An update passes on the release that it replaces.
+  const bool relays = touch.manner == kAtomic && cell.write >= epoch && manner_of(cell.write) == kRelease;
+  cell.write = now | (relays ? kRelease : touch.manner);
+  cell.write_pc = touch.pc;
+  cell.before = load_bytes(address, size);
+}
+
+inline uintptr_t cell_base(const Region& r) { return r.low & ~uintptr_t{3}; }
+inline Cell& cell_at(const Region& r, uintptr_t address) {
+  return reinterpret_cast<Cell*>(r.cells.data)[(address - cell_base(r)) >> r.shift];
+}
+inline bool is_split(const Region& r, const Cell& cell) { return manner_of(cell.write) == kSplit && cell.write >= r.born; }
+
+// The first access in a region's life picks the size of its cells. Shared memory lives for a block.
+__attribute__((noinline)) inline void prepare(Region& r, uintptr_t address, size_t size) {
+  if (r.place == Place::kShared) {
+    r.born = sched.block_start;
+    memset(reinterpret_cast<void*>(r.low), sched.dirt, r.size());
+  }
+  r.prepared = true;
+  r.shift = __builtin_ctzll(address | size | 4);
+  r.cells.reserve((((r.high - cell_base(r)) >> r.shift) + 1) * sizeof(Cell));
+}
+
+OFFSTRIDE_INLINE void ensure_prepared(Region& r, uintptr_t address, size_t size) {
+  if (OFFSTRIDE_UNLIKELY(!r.prepared || (r.place == Place::kShared && r.born != sched.block_start))) prepare(r, address, size);
+}
+
+// Calls visit(cell, address, size) for cells that cover exactly the bytes, splitting those that stick out.
+template <class Visit>
+inline void each_cell(Region& r, uintptr_t address, size_t size, Visit visit) {
+  const uintptr_t end = address + size, width = uintptr_t{1} << r.shift;
+  for (uintptr_t at = address & ~(width - 1); at < end; at += width) {
+    Cell& cell = cell_at(r, at);
+    if (!is_split(r, cell) && at >= address && at + width <= end) {
+      visit(cell, at, width);
+      continue;
+    }
+    r.byte_cells.reserve((r.high - cell_base(r) + 4) * sizeof(Cell));
+    Cell* bytes = reinterpret_cast<Cell*>(r.byte_cells.data) + (at - cell_base(r));
+    if (!is_split(r, cell)) {
+      for (uintptr_t i = 0; i < width; ++i) {
+        bytes[i] = cell;
+        bytes[i].before = cell.before >> 8 * i & 0xff;
+      }
+      cell.write = sched.clock | kSplit;
+    }
+    for (uintptr_t i = 0; i < width; ++i) {
+      if (at + i >= address && at + i < end) visit(bytes[i], at + i, 1);
+    }
+  }
+}
+
+__attribute__((noinline)) inline void touch_cells(Region& r, const Touch& touch) {
+  each_cell(r, touch.address, touch.size, [&](Cell& cell, uintptr_t at, int size) { touch_cell(r, touch, cell, at, size); });
+}
+
+inline void note_writer(const Region& r, uintptr_t address, size_t size, uintptr_t pc) {
+  if (OFFSTRIDE_UNLIKELY(watched - address < size)) job.writer = access_to(&r, address, size, true, pc);
+}
+
+// Checks and records an access of the current thread, which is within bounds.
+OFFSTRIDE_INLINE void touch_region(Region& r, const Touch& touch) {
+  ensure_prepared(r, touch.address, touch.size);
+  if (touch.write) note_writer(r, touch.address, touch.size, touch.pc);
+  Cell& cell = cell_at(r, touch.address);
+  if (touch.size <= 4 && touch.size == size_t{1} << r.shift && touch.address % touch.size == 0 && !is_split(r, cell)) {
+    touch_cell(r, touch, cell, touch.address, touch.size);
+  } else {
+    touch_cells(r, touch);
+  }
+}
+
+// Records a write by the launcher, which is within bounds and ordered with all kernels.
+inline void launcher_wrote(Region& r, uintptr_t address, size_t size, uintptr_t pc) {
+  note_writer(r, address, size, pc);
+  if (size == r.size()) r.fresh = false;
+  if (!r.fresh || r.place == Place::kHost) return;
+  ensure_prepared(r, address, size);
+  each_cell(r, address, size, [](Cell& cell, uintptr_t, int) { cell.write = sched.clock; });
+}
+
+}  // namespace offstride::rt
+
+#endif

@@ -1,0 +1,184 @@
+// What the worker has to say about a job, and how a job is cut short.
+#ifndef OFFSTRIDE_REPORT_H
+#define OFFSTRIDE_REPORT_H
+
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "schedule.h"
+#include "wire.h"
+
+namespace offstride::rt {
+
+// A kind of fault that is no finding: Offstride turns it into an error about the source.
+constexpr char kUnsupported[] = "unsupported";
+
+struct Access {
+  static constexpr int kMaxPcs = 24;
+  uintptr_t pcs[kMaxPcs];  // Return addresses, innermost first.
+  int pc_count;            // 0 if there was no access.
+  const char* kernel;
+  Dims block, thread;
+  const char* memory;
+  int buffer;  // -1 if the memory is none of the job's buffers.
+  int64_t offset, bytes;
+  bool write;
+};
+
+struct Fault {
+  const char* kind;  // Null if there is none.
+  const char* cause;
+  char detail[2048];
+  int64_t step;
+  Access access, other;
+};
+
+struct Job {
+  offstride_wire_job* wire;  // Null between jobs.
+  int64_t step;
+  int status;
+  Fault fault, suspect;
+  Access writer;
+  bool partial;     // Blocks were left out.
+  bool unjudgeable;  // The values depend on blocks that may have been left out.
+  bool spoiled;     // The worker must be replaced.
+  jmp_buf escape;
+};
+
+inline offstride_wire wire;
+inline Job job;
+
+template <class T>
+inline T* wire_at(int64_t at) {
+  return OFFSTRIDE_WIRE_AT(&wire, T, at);
+}
+
+[[noreturn]] inline void give_up(const char* what) {
+  char message[256];
+  snprintf(message, sizeof message, "the host device cannot %s: %s; it needs Linux on x86-64, and no limit on address space (ulimit -v)",
+           what, strerror(errno));
+  offstride_wire_end(&wire, OFFSTRIDE_WIRE_UNUSABLE, message);
+  _exit(1);
+}
+
+[[noreturn]] inline void end_job(int status) {
+  if (!job.wire) {
+    // Static initializers run before there is a job to blame.
+    offstride_wire_end(&wire, OFFSTRIDE_WIRE_SOURCE_ERROR,
+                       "the initializer of a global variable failed on the host device; move its work into the launch");
+    _exit(1);
+  }
+  job.status = status;
+  _longjmp(job.escape, 1);
+}
+
+inline Access access_by(const Thread* thread, uintptr_t pc) {
+  Access access = {};
+  access.pcs[access.pc_count++] = pc;
+  access.buffer = -1;
+  if (thread) {
+    access.kernel = sched.kernel;
+    access.block = offstride_block_idx;
+    access.thread = thread->index;
+  }
+  return access;
+}
+
+inline Access here(uintptr_t pc) { return access_by(sched.current, pc); }
+
+__attribute__((format(printf, 5, 6))) inline void describe(Fault& fault, const char* kind, const char* cause,
+                                                           const Access& access, const char* format, ...) {
+  fault.kind = kind;
+  fault.cause = cause;
+  fault.step = job.step;
+  fault.access = access;
+  fault.other.pc_count = 0;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(fault.detail, sizeof fault.detail, format, arguments);
+  va_end(arguments);
+}
+
+template <class... Arguments>
+[[noreturn]] inline void fail(const char* kind, const char* cause, const Access& access, const char* format, Arguments... arguments) {
+  describe(job.fault, kind, cause, access, format, arguments...);
+  end_job(OFFSTRIDE_WIRE_FAULTED);
+}
+
+inline const char* plural(int64_t count) { return count == 1 ? "" : "s"; }
+
+// A JSON text under construction.
+class Json {
+ public:
+  const char* data() const { return data_; }
+  size_t size() const { return size_; }
+  void clear() { size_ = 0; }
+
+  __attribute__((format(printf, 2, 3))) void add(const char* format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t length = vsnprintf(data_ + size_, sizeof data_ - size_, format, arguments);
+    va_end(arguments);
+    if (length < sizeof data_ - size_) size_ += length;
+  }
+
+  // Closes an object or array whose members each end in a comma.
+  void close(char bracket) {
+    if (data_[size_ - 1] == ',') --size_;
+    add("%c,", bracket);
+  }
+
+  void finish() {
+    close('}');
+    --size_;
+  }
+
+  void string(const char* key, const char* text) {
+    if (!text) return;
+    add("\"%s\":\"", key);
+    for (; *text && size_ + 8 < sizeof data_; ++text) {
+      if (*text == '"' || *text == '\\' || static_cast<unsigned char>(*text) < ' ') {
+        add("\\u%04x", *text);
+      } else {
+        data_[size_++] = *text;
+      }
+    }
+    add("\",");
+  }
+
+  void access(const char* key, const Access& a) {
+    if (a.pc_count == 0) return;
+    add("\"%s\":{\"pcs\":[", key);
+    for (int i = 0; i < a.pc_count; ++i) add("%" PRIuPTR ",", a.pcs[i]);
+    close(']');
+    string("kernel", a.kernel);
+    if (a.kernel) {
+      add("\"thread\":\"block (%u, %u, %u) thread (%u, %u, %u)\",", a.block.x, a.block.y, a.block.z, a.thread.x, a.thread.y,
+          a.thread.z);
+    }
+    string("memory", a.memory);
+    if (a.buffer >= 0) add("\"at\":{\"buffer\":%d,\"offset\":%" PRId64 "},", a.buffer, a.offset);
+    add("\"bytes\":%" PRId64 ",\"write\":%s},", a.bytes, a.write ? "true" : "false");
+  }
+
+  void fault(const char* key, const Fault& f) {
+    if (!f.kind) return;
+    add("\"%s\":{\"step\":%" PRId64 ",", key, f.step);
+    string("kind", f.kind);
+    string("cause", f.cause);
+    string("detail", f.detail);
+    access("access", f.access);
+    access("other", f.other);
+    close('}');
+  }
+
+ private:
+  char data_[OFFSTRIDE_WIRE_REPORTS_SIZE / 2];
+  size_t size_;
+};
+
+}  // namespace offstride::rt
+
+#endif

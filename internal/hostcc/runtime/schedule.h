@@ -1,0 +1,453 @@
+// Runs the threads of a launch on one CPU thread, a block at a time.
+//
+// A thread runs until it ends or must wait. One that ends hands its stack to the next, so a kernel
+// without barriers never switches. The schedule depends on nothing but the program, so every run of
+// a job is the same.
+//
+// The scheduler also keeps the clock by which races are judged: it ticks at each synchronization,
+// and every thread knows up to which time it has seen the accesses of the others.
+#ifndef OFFSTRIDE_SCHEDULE_H
+#define OFFSTRIDE_SCHEDULE_H
+
+#include <offstride/abi.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fiber.h"
+
+#define OFFSTRIDE_CALLER reinterpret_cast<uintptr_t>(__builtin_return_address(0))
+#define OFFSTRIDE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+extern "C" {
+offstride::rt::Dims offstride_thread_idx, offstride_block_idx, offstride_block_dim, offstride_grid_dim;
+int offstride_warp_size = 32;
+}
+
+namespace offstride::rt {
+
+// Times are multiples of kTick, which leaves room to say who made an access, and how.
+using Time = uint64_t;
+constexpr Time kTick = 1 << 13;
+constexpr size_t kDefaultShared = 48 << 10, kMaxShared = 227 << 10;
+
+struct Config {
+  Dims grid, block;
+  size_t shared_bytes;
+  uintptr_t pc;
+};
+
+struct Thread {
+  void* context;
+  int stack;
+  int id;
+  Dims index;
+  int samples;    // Times that it was running when the fuel ran out.
+  Time acquired;  // It has seen all accesses before this.
+  uintptr_t polled;
+  int polls;  // Reads of that address in a row.
+  // What it waits for.
+  int site;
+  uintptr_t pc;
+  WarpOp op;
+  int source;
+  uint64_t mask, value, result;
+};
+
+// Each field but the last is a set of lanes.
+struct Warp {
+  uint64_t all, alive;
+  uint64_t waiting;   // At a warp operation.
+  uint64_t stepping;  // At a volatile access.
+  uint64_t paused;    // Busy for long.
+  uint64_t spinning;  // Waiting for memory to change.
+  Time synced;        // The last time that all its lanes met.
+};
+
+struct Schedule {
+  Thread* current;  // Null in the launcher.
+  Time clock = kTick, launch_start, block_start, block_synced;
+  int warp_shift = 5;
+  unsigned char dirt = 0xff;
+  bool fenced;  // A thread of this block has run a fence.
+
+  const char* kernel;
+  void (*body)(const void*);
+  Config config;
+  uint64_t block_count;
+  void* launcher;
+
+  int count, started, live;
+  Dims next_index;
+  unsigned ready_head, ready_tail;
+  int at_barrier, barrier_yes;
+  Votes votes;
+  unsigned rounds;
+  int stack;  // The one in use.
+  size_t shared_limit = kDefaultShared;
+};
+
+inline Schedule sched;
+inline Stacks stacks;
+inline Thread threads[kMaxThreads];
+inline Warp warps[kMaxThreads / 32];
+inline Thread* ready[kMaxThreads];
+inline Thread* barrier_queue[kMaxThreads];
+// lane_synced[t][l] is the last time that thread t heard of lane l of its warp, when only some lanes
+// met. What earlier blocks left is too old to matter.
+inline Time lane_synced[kMaxThreads][64];
+
+// The checked and the unchecked runtime each define these.
+inline bool choose_block(uint64_t* block);  // False at the end of the launch.
+inline void on_thread_leaves();             // The current thread has ended, or is about to wait.
+inline void on_divergent_barrier(const Thread& first, const Thread& second);
+inline void on_absent_lane(const Thread& reader);
+
+inline Time tick() { return sched.clock += kTick; }
+inline int lane_of(int thread) { return thread & (offstride_warp_size - 1); }
+inline uint64_t bit_of(const Thread& t) { return uint64_t{1} << lane_of(t.id); }
+inline Warp& warp_of(const Thread& t) { return warps[t.id >> sched.warp_shift]; }
+inline Thread* lanes_of(const Warp& w) { return threads + ((&w - warps) << sched.warp_shift); }
+inline int warp_count() { return (sched.count + offstride_warp_size - 1) >> sched.warp_shift; }
+inline void make_ready(Thread& t) { ready[sched.ready_tail++ % kMaxThreads] = &t; }
+
+template <class Visit>
+inline void each_lane(const Warp& w, uint64_t lanes, Visit visit) {
+  for (Thread* first = lanes_of(w); lanes; lanes &= lanes - 1) visit(first[__builtin_ctzll(lanes)]);
+}
+
+inline Dims unflatten(uint64_t index, Dims size) {
+  if (index < size.x) return {unsigned(index), 0, 0};
+  return {unsigned(index % size.x), unsigned(index / size.x % size.y), unsigned(index / size.x / size.y)};
+}
+
+inline bool begin_block() {
+  uint64_t block;
+  sched.current = nullptr;
+  sched.block_start = sched.block_synced = tick();
+  if (!choose_block(&block)) return false;
+  offstride_block_idx = unflatten(block, sched.config.grid);
+  sched.started = sched.at_barrier = sched.barrier_yes = 0;
+  sched.rounds = 0;
+  sched.live = sched.count;
+  sched.next_index = {0, 0, 0};
+  sched.fenced = false;
+  for (int w = 0, left = sched.count; left > 0; ++w, left -= offstride_warp_size) {
+    const int lanes = left < offstride_warp_size ? left : offstride_warp_size;
+    const uint64_t all = ~uint64_t{0} >> (64 - lanes);
+    warps[w] = {all, all, 0, 0, 0, 0, 0};
+  }
+  return true;
+}
+
+inline void synchronize_lanes(Warp& w, uint64_t group) {
+  const Time now = tick();
+  // Lanes that have returned take part if the mask names them.
+  const uint64_t named = lanes_of(w)[__builtin_ctzll(group)].mask;
+  if (group == w.alive && (named == 0 || (w.all & ~named) == 0)) {
+    w.synced = now;
+    return;
+  }
+  Time known[64] = {};
+  const int width = offstride_warp_size;
+  each_lane(w, group, [&](Thread& t) {
+    for (int l = 0; l < width; ++l) known[l] = known[l] > lane_synced[t.id][l] ? known[l] : lane_synced[t.id][l];
+    known[lane_of(t.id)] = now;
+  });
+  each_lane(w, group, [&](Thread& t) { memcpy(lane_synced[t.id], known, width * sizeof(Time)); });
+}
+
+// Carries out the operation at which the lanes of group wait.
+inline void complete_warp_op(Warp& w, uint64_t group) {
+  const Thread* lanes = lanes_of(w);
+  uint64_t ballot = 0;
+  Time acquired = 0;
+  each_lane(w, group, [&](Thread& t) {
+    if (t.value) ballot |= bit_of(t);
+    if (t.acquired > acquired) acquired = t.acquired;
+  });
+  each_lane(w, group, [&](Thread& t) {
+    t.acquired = acquired;
+    if (t.op == WarpOp::kBallot) {
+      t.result = t.mask ? ballot & t.mask : ballot;
+    } else if (t.op == WarpOp::kMatch) {
+      t.result = 0;
+      each_lane(w, group, [&](Thread& other) { t.result |= other.value == t.value ? bit_of(other) : 0; });
+    } else if (t.op == WarpOp::kShuffle && group >> t.source & 1) {
+      t.result = lanes[t.source].value;
+    } else if (t.op == WarpOp::kShuffle) {
+      t.result = sched.dirt * 0x0101010101010101u;
+      on_absent_lane(t);
+    }
+    make_ready(t);
+  });
+  w.waiting &= ~group;
+  synchronize_lanes(w, group);
+}
+
+// Completes the operation at which t waits, if all the lanes that it names are there.
+inline void try_warp_op(Warp& w, const Thread& t) {
+  const uint64_t group = t.mask ? t.mask & w.alive : w.alive;
+  if (group & ~w.waiting) return;
+  bool same = true;
+  each_lane(w, group, [&](Thread& other) { same &= other.op == t.op && other.mask == t.mask && (t.mask || other.pc == t.pc); });
+  if (same) complete_warp_op(w, group);
+}
+
+// Returns those of the lanes that are least far along the code. Running them first lets the others
+// wait where the paths of a branch join, as a GPU does.
+inline uint64_t hindmost(const Warp& w, uint64_t lanes) {
+  uintptr_t lowest = UINTPTR_MAX;
+  uint64_t group = 0;
+  each_lane(w, lanes, [&](Thread& t) {
+    if (t.pc < lowest) lowest = t.pc, group = 0;
+    if (t.pc == lowest) group |= bit_of(t);
+  });
+  return group;
+}
+
+inline void wake(Warp& w, uint64_t& set, uint64_t lanes) {
+  set &= ~lanes;
+  each_lane(w, lanes, make_ready);
+}
+
+// Lets some lanes of a warp go on, when no thread of the block can. Now and then it lets all go that
+// may, so that a lane that holds a lock is never starved.
+inline void unblock_warp(Warp& w, bool everyone) {
+  uint64_t unmasked = 0;
+  each_lane(w, w.waiting, [&](Thread& t) { unmasked |= t.mask ? 0 : bit_of(t); });
+  if (everyone) {
+    wake(w, w.paused, w.paused);
+    wake(w, w.stepping, w.stepping);
+    wake(w, w.spinning, w.spinning);
+    if (unmasked) complete_warp_op(w, hindmost(w, unmasked));
+  } else if (w.paused) {
+    wake(w, w.paused, w.paused);
+  } else if (w.stepping) {
+    wake(w, w.stepping, hindmost(w, w.stepping));
+  } else if (w.spinning) {
+    wake(w, w.spinning, w.spinning);
+  } else if (w.waiting) {
+    // The lanes that these wait for will never come.
+    complete_warp_op(w, hindmost(w, unmasked ? unmasked : w.waiting));
+  }
+}
+
+inline void release_barrier() {
+  Time acquired = 0;
+  for (int i = 0; i < sched.at_barrier; ++i) {
+    Thread& t = *barrier_queue[i];
+    if (OFFSTRIDE_UNLIKELY(t.site != barrier_queue[0]->site)) on_divergent_barrier(*barrier_queue[0], t);
+    if (t.acquired > acquired) acquired = t.acquired;
+  }
+  for (int i = 0; i < sched.at_barrier; ++i) {
+    barrier_queue[i]->acquired = acquired;
+    make_ready(*barrier_queue[i]);
+  }
+  sched.votes = {sched.barrier_yes, sched.at_barrier};
+  sched.at_barrier = sched.barrier_yes = 0;
+  sched.block_synced = tick();
+}
+
+__attribute__((noinline)) inline void unblock() {
+  if (sched.at_barrier == sched.live) return release_barrier();
+  const bool everyone = ++sched.rounds % 4096 == 0;
+  for (int w = 0; w < warp_count(); ++w) unblock_warp(warps[w], everyone);
+}
+
+[[noreturn]] inline void run_threads();
+
+// Goes on with another thread, and returns when the context in *save is continued.
+inline void dispatch(void** save) {
+  if (sched.ready_head == sched.ready_tail && sched.started < sched.count) {
+    sched.stack = stacks.take();
+    return offstride_switch(save, stacks.start(sched.stack, run_threads));
+  }
+  while (sched.ready_head == sched.ready_tail) unblock();
+  Thread& t = *ready[sched.ready_head++ % kMaxThreads];
+  sched.current = &t;
+  sched.stack = t.stack;
+  offstride_thread_idx = t.index;
+  if (save != &t.context) offstride_switch(save, t.context);
+}
+
+inline void suspend(Thread& t) {
+  on_thread_leaves();
+  t.stack = sched.stack;
+  dispatch(&t.context);
+}
+
+inline void run_one_thread() {
+  Thread& t = threads[sched.started];
+  t.id = sched.started++;
+  t.samples = 0;
+  t.acquired = t.polled = 0;
+  // Field by field: a wide load of what narrow stores have just written would stall.
+  Dims& next = sched.next_index;
+  offstride_thread_idx.x = t.index.x = next.x;
+  offstride_thread_idx.y = t.index.y = next.y;
+  offstride_thread_idx.z = t.index.z = next.z;
+  if (++next.x == sched.config.block.x) {
+    next.x = 0;
+    if (++next.y == sched.config.block.y) next.y = 0, ++next.z;
+  }
+  sched.current = &t;
+  sched.body(stacks.arguments());
+  on_thread_leaves();
+  --sched.live;
+  Warp& w = warp_of(t);
+  w.alive &= ~bit_of(t);
+  if (OFFSTRIDE_UNLIKELY(w.waiting)) {
+    each_lane(w, w.waiting, [&](Thread& other) {
+      if (w.waiting & bit_of(other)) try_warp_op(w, other);
+    });
+  }
+}
+
+// The life of a stack.
+inline void run_threads() {
+  void* abandoned;
+  do {
+    while (sched.started < sched.count && sched.ready_head == sched.ready_tail) run_one_thread();
+  } while (sched.live == 0 && begin_block());
+  if (sched.live == 0) offstride_switch(&abandoned, sched.launcher);
+  stacks.give_back(sched.stack);
+  dispatch(&abandoned);
+  __builtin_unreachable();
+}
+
+// Runs a launch that is within the limits, once the stacks are mapped.
+inline void run_grid(const char* kernel, void (*body)(const void*), const void* arguments, size_t size, const Config& config) {
+  memcpy(stacks.arguments(), arguments, size);
+  sched.kernel = kernel;
+  sched.body = body;
+  sched.config = config;
+  sched.count = config.block.x * config.block.y * config.block.z;
+  sched.block_count = uint64_t{config.grid.x} * config.grid.y * config.grid.z;
+  sched.ready_head = sched.ready_tail = 0;
+  sched.launch_start = tick();
+  offstride_grid_dim = config.grid;
+  offstride_block_dim = config.block;
+  stacks.reset();
+  if (begin_block()) dispatch(&sched.launcher);
+}
+
+// Returns the limit that a launch breaks, in words that do not vary with the case, or null.
+inline const char* broken_limit(const Config& c, size_t argument_bytes, long max_threads) {
+  if (!c.grid.x || !c.grid.y || !c.grid.z) return "the grid is empty";
+  if (!c.block.x || !c.block.y || !c.block.z) return "the block is empty";
+  if (c.grid.x > 0x7fffffff) return "grid.x is over its limit of 2147483647";
+  if (c.grid.y > 65535) return "grid.y is over its limit of 65535";
+  if (c.grid.z > 65535) return "grid.z is over its limit of 65535";
+  if (c.block.z > 64) return "block.z is over its limit of 64";
+  const uint64_t plane = uint64_t{c.block.x} * c.block.y;
+  if (plane > kMaxThreads || plane * c.block.z > kMaxThreads) return "the block has more than 1024 threads";
+  if (long(plane * c.block.z) > max_threads) return "the block has more threads than __launch_bounds__ allows";
+  if (c.shared_bytes > sched.shared_limit) return "dynamic shared memory is over its limit";
+  if (argument_bytes > 32764) return "the arguments are over their limit of 32764 bytes";
+  return nullptr;
+}
+
+// Waits until the lanes of the warp that are further back have caught up.
+inline void step_together(uintptr_t pc) {
+  Thread& t = *sched.current;
+  t.pc = pc;
+  warp_of(t).stepping |= bit_of(t);
+  suspend(t);
+}
+
+// Notes a read that another thread may be meant to answer. Returns true if it has let others run.
+inline bool poll(uintptr_t address) {
+  Thread& t = *sched.current;
+  t.polls = t.polled == address ? t.polls + 1 : 0;
+  t.polled = address;
+  if (t.polls < 8) return false;
+  warp_of(t).spinning |= bit_of(t);
+  suspend(t);
+  return true;
+}
+
+inline Thread& kernel_thread() {
+  if (OFFSTRIDE_UNLIKELY(!sched.current)) unsupported("a call of a device function from host code");
+  return *sched.current;
+}
+
+Votes barrier(int site, bool vote) {
+  Thread& t = kernel_thread();
+  t.site = site;
+  t.pc = OFFSTRIDE_CALLER;
+  sched.barrier_yes += vote;
+  barrier_queue[sched.at_barrier++] = &t;
+  suspend(t);
+  return sched.votes;
+}
+
+uint64_t warp(WarpOp op, uint64_t mask, uint64_t value, int source) {
+  Thread& t = kernel_thread();
+  Warp& w = warp_of(t);
+  // Code for 32 lanes writes "all" in 32 bits.
+  if (mask == 0xffffffffu) mask = ~uint64_t{0};
+  t.mask = mask ? (mask | bit_of(t)) & ~uint64_t{0} >> (64 - offstride_warp_size) : 0;
+  t.op = op;
+  t.value = value;
+  t.source = lane_of(source);
+  t.pc = OFFSTRIDE_CALLER;
+  w.waiting |= bit_of(t);
+  try_warp_op(w, t);
+  suspend(t);
+  return t.result;
+}
+
+int lane() { return lane_of(kernel_thread().id); }
+
+void fence() { sched.fenced = true; }
+
+void pause() {
+  Thread& t = kernel_thread();
+  warp_of(t).spinning |= bit_of(t);
+  suspend(t);
+}
+
+void allow_shared(size_t bytes) {
+  if (bytes > sched.shared_limit && bytes <= kMaxShared) sched.shared_limit = bytes;
+}
+
+// Launches that are configured and have not begun: the arguments of one may launch another.
+class Configs {
+ public:
+  void push(const Config& config) { pending_[count_++ % kDepth] = config; }
+  bool pop(Config* config) {
+    if (count_ == 0) return false;
+    *config = pending_[--count_ % kDepth];
+    return true;
+  }
+  void clear() { count_ = 0; }
+
+ private:
+  static constexpr unsigned kDepth = 16;
+  Config pending_[kDepth] = {};
+  unsigned count_ = 0;
+};
+
+inline uint64_t load_bytes(uintptr_t address, size_t size) {
+  const void* from = reinterpret_cast<const void*>(address);
+  switch (size) {
+    case 1: return *static_cast<const uint8_t*>(from);
+    case 2: return *static_cast<const uint16_t*>(from);
+    case 4: return *static_cast<const uint32_t*>(from);
+    default: return *static_cast<const uint64_t*>(from);
+  }
+}
+
+inline void store_bytes(uintptr_t address, size_t size, uint64_t value) {
+  void* to = reinterpret_cast<void*>(address);
+  switch (size) {
+    case 1: *static_cast<uint8_t*>(to) = value; break;
+    case 2: *static_cast<uint16_t*>(to) = value; break;
+    case 4: *static_cast<uint32_t*>(to) = value; break;
+    default: *static_cast<uint64_t*>(to) = value;
+  }
+}
+
+}  // namespace offstride::rt
+
+#endif

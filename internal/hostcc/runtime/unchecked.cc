@@ -1,0 +1,104 @@
+// The runtime without checks: kernels run on the scheduler, and any pointer is device memory.
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "divide.h"
+#include "narrow.h"
+#include "schedule.h"
+
+namespace offstride::rt {
+
+alignas(256) char dynamic_shared[kMaxShared];
+
+namespace {
+
+pthread_mutex_t launching = PTHREAD_MUTEX_INITIALIZER;
+thread_local Configs configs;
+thread_local int error;
+uint64_t next_block;
+struct sigaction outer_handler;
+
+void on_arithmetic_signal(int, siginfo_t*, void* context) {
+  // The instruction traps again, into the program's own handler.
+  if (!sched.current || !skip_division(static_cast<ucontext_t*>(context))) sigaction(SIGFPE, &outer_handler, nullptr);
+}
+
+}  // namespace
+
+inline bool choose_block(uint64_t* block) {
+  *block = next_block++;
+  memset(dynamic_shared, sched.dirt, sched.config.shared_bytes);
+  return *block < sched.block_count;
+}
+
+inline void on_thread_leaves() {}
+inline void on_divergent_barrier(const Thread&, const Thread&) {}
+inline void on_absent_lane(const Thread&) {}
+
+void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+               size_t shared_bytes) {
+  configs.push({{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, 0});
+}
+
+void launch(const char* kernel, void (*thread)(const void*), const void* arguments, size_t size, long max_threads) {
+  Config config;
+  if (!configs.pop(&config) || broken_limit(config, size, max_threads)) {
+    error = kInvalidConfiguration;
+    return;
+  }
+  pthread_mutex_lock(&launching);
+  if (stacks.map()) {
+    struct sigaction handler = {};
+    handler.sa_sigaction = on_arithmetic_signal;
+    handler.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    sigaction(SIGFPE, &handler, &outer_handler);
+    const char* width = getenv("OFFSTRIDE_WARP");
+    sched.warp_shift = width && atoi(width) == 64 ? 6 : 5;
+    offstride_warp_size = 1 << sched.warp_shift;
+    next_block = 0;
+    run_grid(kernel, thread, arguments, size, config);
+    sigaction(SIGFPE, &outer_handler, nullptr);
+  } else {
+    error = kNoMemory;
+  }
+  pthread_mutex_unlock(&launching);
+}
+
+int last_error(bool clear) {
+  const int last = error;
+  if (clear) error = kSuccess;
+  return last;
+}
+
+uint64_t atomic_begin(const volatile void* address, int size, Atomic) {
+  return load_bytes(reinterpret_cast<uintptr_t>(address), size);
+}
+
+void atomic_end(const volatile void* address, int size, Atomic, uint64_t value) {
+  const uintptr_t at = reinterpret_cast<uintptr_t>(address);
+  if (load_bytes(at, size) != value) return store_bytes(at, size, value);
+  if (sched.current) poll(at);
+}
+
+void* allocate(size_t bytes, Place) {
+  void* memory;
+  return posix_memalign(&memory, 256, bytes) == 0 ? memset(memory, sched.dirt, bytes) : nullptr;
+}
+
+int release(void* memory) {
+  free(memory);
+  return kSuccess;
+}
+
+void copy(void* to, const void* from, size_t bytes, int) { memmove(to, from, bytes); }
+void fill(void* to, int byte, size_t bytes) { memset(to, byte, bytes); }
+Place place_of(const void*) { return Place::kDevice; }
+void trap() { abort(); }
+
+void unsupported(const char* what) {
+  fprintf(stderr, "the host device cannot run %s\n", what);
+  exit(2);
+}
+
+}  // namespace offstride::rt

@@ -1,0 +1,267 @@
+// The checked worker: it serves jobs by the protocol of wire.h, and outlives what it can.
+#include <signal.h>
+#include <sys/time.h>
+
+#include <exception>
+
+#include "divide.h"
+#include "hooks.h"
+#include "launch.h"
+#include "narrow.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace offstride::rt {
+namespace {
+
+constexpr int kStalledSeconds = 2;  // Of CPU time without a step.
+
+Json json;
+Mapping operand_memory;
+
+// Adds the return addresses that seem to lie on the stack. An unwinder would be exact, but could not
+// cope with a stack that a kernel has smashed.
+Access with_callers(Access access, uintptr_t sp) {
+  const bool on_fiber = stacks.holds(sp);
+  if (!on_fiber && (sp < launcher_stack.low || sp >= launcher_stack.high)) return access;
+  const uintptr_t top = on_fiber ? stacks.top_of(sp) : launcher_stack.high;
+  if (on_fiber && top - sp > Stacks::kStride - kPage) sp = top - Stacks::kStride + kPage;
+  for (uintptr_t at = sp & ~uintptr_t{7}; at < top && access.pc_count < Access::kMaxPcs; at += 8) {
+    const uintptr_t word = load_bytes(at, 8);
+    const bool code = word > address_of(__executable_start) + kPage && word < address_of(etext);
+    if (code && load_bytes(word - 5, 1) == 0xe8) access.pcs[access.pc_count++] = word;
+  }
+  return access;
+}
+
+[[noreturn]] void crash(const char* cause, const char* detail, uintptr_t pc) {
+  job.spoiled = true;
+  fail("crash", cause, with_callers(here(pc), address_of(__builtin_frame_address(0))), "%s", detail);
+}
+
+void on_signal(int signal, siginfo_t* info, void* raw) {
+  ucontext_t* context = static_cast<ucontext_t*>(raw);
+  if (signal == SIGFPE && sched.current && skip_division(context)) {
+    offstride_fuel -= 256;  // A signal is slow, and an endless loop of them must end in time.
+    return;
+  }
+  if (job.spoiled) _exit(1);
+  job.spoiled = true;
+  const uintptr_t sp = context->uc_mcontext.gregs[REG_RSP], address = address_of(info->si_addr);
+  const Access access = with_callers(here(context->uc_mcontext.gregs[REG_RIP] + 1), sp);
+  const char* who = sched.current ? "the kernel" : "host code";
+  if (signal == SIGFPE) fail("crash", "SIGFPE", access, "%s divides an integer by zero", who);
+  if (signal == SIGABRT) fail("crash", "SIGABRT", access, "%s aborts", who);
+  if (signal != SIGSEGV && signal != SIGBUS) fail("crash", "SIGILL", access, "%s executes a trap or an illegal instruction", who);
+  if (const Region* r = slots[slot_of(address)]) {
+    fail_outside(r, address, 1, context->uc_mcontext.gregs[REG_ERR] & 2, access.pcs[0]);
+  }
+  if (address - (sp - kPage) < 2 * kPage) fail("crash", "stack overflow", access, "%s overflows its stack", who);
+  fail("crash", "SIGSEGV", access, "%s touches an address that is not mapped", who);
+}
+
+// An empty endless loop takes no steps, and nor does one in a library.
+void on_timer(int, siginfo_t*, void* raw) {
+  static int64_t last_steps;
+  static Time last_clock;
+  static int stalled;
+  const greg_t* registers = static_cast<ucontext_t*>(raw)->uc_mcontext.gregs;
+  const uintptr_t pc = registers[REG_RIP];
+  stalled = job.wire && job.step >= 0 && steps() == last_steps && sched.clock == last_clock ? stalled + 1 : 0;
+  last_steps = steps();
+  last_clock = sched.clock;
+  const bool jumps_to_itself = in_image(pc) && load_bytes(pc, 2) == 0xfeeb;
+  if (!job.wire || (stalled < 10 * kStalledSeconds && !jumps_to_itself)) return;
+  job.spoiled = true;
+  fail("hang", "it does not end", with_callers(here(pc + 1), registers[REG_RSP]), "%s loops without end",
+       sched.current ? "the thread" : "the launch");
+}
+
+void on_uncaught_exception() {
+  char detail[512] = "throws an exception that nothing catches";
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    snprintf(detail, sizeof detail, "throws an exception that nothing catches: %s", error.what());
+  } catch (...) {
+  }
+  crash("exception", detail, OFFSTRIDE_CALLER);
+}
+
+void install_handlers() {
+  static char signal_stack[256 << 10];
+  const stack_t stack = {signal_stack, 0, sizeof signal_stack};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  action.sa_sigaction = on_signal;
+  const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
+  for (const int signal : fatal) sigaction(signal, &action, nullptr);
+  action.sa_sigaction = on_timer;
+  sigaction(SIGVTALRM, &action, nullptr);
+  const itimerval tenth = {{0, 100'000}, {0, 100'000}};
+  setitimer(ITIMER_VIRTUAL, &tenth, nullptr);
+  std::set_terminate(on_uncaught_exception);
+}
+
+// This runs before the static initializers of the units, which may allocate.
+__attribute__((constructor(101))) void set_up() {
+  if (!offstride_wire_map(&wire)) {
+    fputs("this program is a worker of Offstride's host device, and only Offstride can start it\n", stderr);
+    _exit(2);
+  }
+  if (!stacks.map()) give_up("map stacks");
+  launcher_stack = {address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end)};
+  setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
+  register_variables();
+}
+
+void* allocate_for_launch(Call*, size_t bytes, const void* contents) {
+  if (bytes > size_t{INT64_MAX}) fail("launch-error", "negative size", here(OFFSTRIDE_CALLER), "%s", "asks for memory of a negative size");
+  if (contents) hook<false>(contents, bytes, OFFSTRIDE_CALLER);
+  return allocate_region(bytes, Place::kDevice, Life::kStep, contents, contents ? "uploaded array" : "workspace");
+}
+
+void bind_operand(const offstride_wire_operand& from, Operand<void>& to, View& view) {
+  to = {nullptr, from.rank, from.numel, {}, {}};
+  memcpy(to.shape, from.shape, sizeof to.shape);
+  memcpy(to.stride, from.stride, sizeof to.stride);
+  if (from.buffer < 0) return;
+  Region& r = buffers[from.buffer];
+  to.data = reinterpret_cast<void*>(r.low + from.offset);
+  if (r.use != Use::kWrite) r.use = from.writable ? Use::kWrite : Use::kRead;
+  if (!from.writable || from.numel == 0) return;
+  view = view_of(from, r.low + from.offset);
+  view.next = r.views;
+  r.views = &view;
+  if (view.rank == 0) r.dense_low = view.low, r.dense_high = view.low + view.element;
+}
+
+// Returns false if the launch skipped the job.
+bool run_step(const offstride_wire_step& step) {
+  for (int64_t i = 0; i < job.wire->buffer_count; ++i) {
+    Region& r = buffers[i];
+    r.use = Use::kUnrelated;
+    r.views = nullptr;
+    r.dense_low = r.dense_high = 0;
+  }
+  operand_memory.reserve(step.operand_count * (sizeof(Operand<void>) + sizeof(View)));
+  auto* operands = reinterpret_cast<Operand<void>*>(operand_memory.data);
+  auto* views = reinterpret_cast<View*>(operands + step.operand_count);
+  for (int64_t i = 0; i < step.operand_count; ++i) {
+    bind_operand(wire_at<offstride_wire_operand>(step.operands_at)[i], operands[i], views[i]);
+  }
+  set_free_ranges(false);
+  Call call = {step.variant, step.operand_count, step.int_count, operands, wire_at<int64_t>(step.ints_at), allocate_for_launch, nullptr, 0};
+  if (step.unit < 0 || step.unit >= __stop_offstride_units - __start_offstride_units) {
+    offstride_wire_end(&wire, OFFSTRIDE_WIRE_UNUSABLE, "a job names a unit that the program does not have");
+    _exit(1);
+  }
+  offstride_comparing = true;
+  __start_offstride_units[step.unit].launch(&call);
+  return !call.skipped;
+}
+
+int run_steps() {
+  const offstride_wire_job& w = *job.wire;
+  for (int64_t i = 0; i < w.buffer_count; ++i) open_buffer(i, wire_at<offstride_wire_buffer>(w.buffers_at)[i]);
+  watched = w.watch_buffer >= 0 && w.watch_buffer < w.buffer_count ? buffers[w.watch_buffer].low + w.watch_offset : 0;
+  for (job.step = 0; job.step < w.step_count; ++job.step) {
+    offstride_wire_step_begins(&wire, job.step);
+    if (!run_step(wire_at<offstride_wire_step>(w.steps_at)[job.step])) return OFFSTRIDE_WIRE_SKIPPED;
+  }
+  return job.partial && job.unjudgeable ? OFFSTRIDE_WIRE_TOO_SLOW : OFFSTRIDE_WIRE_RAN;
+}
+
+void begin_job(offstride_wire_job* w) {
+  job.step = -1;
+  job.fault.kind = job.suspect.kind = nullptr;
+  job.writer.pc_count = 0;
+  job.partial = job.unjudgeable = false;
+  w->kernels = 0;
+  sched.dirt = w->dirt;
+  sched.warp_shift = w->warp == 64 ? 6 : 5;
+  offstride_warp_size = 1 << sched.warp_shift;
+  pending_count = printed = 0;
+  configs.clear();
+  begin_progress(w->work);
+  job.wire = w;
+}
+
+void copy_outputs(const offstride_wire_job& w) {
+  for (int64_t i = 0; i < w.buffer_count; ++i) {
+    const offstride_wire_buffer& b = wire_at<offstride_wire_buffer>(w.buffers_at)[i];
+    const auto* extents = wire_at<offstride_wire_extent>(b.extents_at);
+    for (int64_t e = 0; b.writable && e < b.extent_count; ++e) {
+      memcpy(wire_at<char>(extents[e].data_at), reinterpret_cast<char*>(buffers[i].low) + extents[e].offset, extents[e].size);
+    }
+  }
+}
+
+void write_report() {
+  bool covered = false;
+  for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) covered |= has_new_edges(*unit);
+  json.clear();
+  if (!covered && !job.fault.kind && !job.suspect.kind && job.writer.pc_count == 0) return;
+  json.add("{");
+  json.fault("fault", job.fault);
+  json.fault("suspect", job.suspect);
+  json.access("writer", job.writer);
+  if (covered) report_coverage(json);
+  json.finish();
+}
+
+void finish_job() {
+  offstride_wire_job* w = job.wire;
+  job.wire = nullptr;
+  sched.current = nullptr;
+  w->cost = steps();
+  w->partial = job.partial;
+  if (job.status == OFFSTRIDE_WIRE_RAN) copy_outputs(*w);
+  write_report();
+  for (int64_t i = 0; i < w->buffer_count; ++i) {
+    close_region(buffers[i]);
+    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = {};
+  }
+  int leaked = 0;
+  size_t leaked_bytes = 0;
+  for (int i = 0; i < allocations_used; ++i) {
+    if (allocations[i].life == Life::kStep) close_region(allocations[i]);
+    if (allocations[i].life == Life::kUntilFreed) ++leaked, leaked_bytes += allocations[i].size();
+  }
+  if (leaked > kAllocations / 2 || leaked_bytes > (size_t{1} << 30)) job.spoiled = true;
+  if (job.status == OFFSTRIDE_WIRE_FAULTED) fflush(nullptr);
+  offstride_wire_finish(&wire, w, job.status, json.data(), json.size());
+}
+
+__attribute__((noinline)) void run_job(int64_t number) {
+  begin_job(offstride_wire_begin(&wire, number));
+  if (_setjmp(job.escape) == 0) job.status = run_steps();
+  finish_job();
+  if (job.spoiled) {
+    offstride_wire_end(&wire, OFFSTRIDE_WIRE_RECYCLE, "");
+    _exit(0);
+  }
+}
+
+}  // namespace
+
+extern "C" void offstride_exit(int status) {
+  char detail[64];
+  snprintf(detail, sizeof detail, "calls exit(%d)", status);
+  crash("exit", detail, OFFSTRIDE_CALLER);
+}
+
+}  // namespace offstride::rt
+
+int main() {
+  using namespace offstride::rt;
+  (void)offstride::current_call;
+  install_handlers();
+  offstride_wire_reply();
+  while (offstride_wire_wait(&wire)) {
+    for (int64_t i = 0; i < wire.header->job_count && (i == 0 || !offstride_wire_full(&wire)); ++i) run_job(i);
+    offstride_wire_reply();
+  }
+  _exit(0);
+}
