@@ -43,7 +43,7 @@ func (t *translation) preprocessorArgs() []string {
 	args = append(args, "-isystem", filepath.Join(t.support, "include"))
 	for _, dir := range t.options.IncludeDirs {
 		flag := "-I"
-		if isToolkit(dir) {
+		if cxx.IsToolkit(dir) {
 			flag = "-idirafter"
 		}
 		args = append(args, flag, dir)
@@ -53,13 +53,6 @@ func (t *translation) preprocessorArgs() []string {
 		args = append(args, "-include", file)
 	}
 	return append(args, mainFile)
-}
-
-func isToolkit(dir string) bool {
-	return slices.ContainsFunc([]string{"cuda_runtime.h", "hip/hip_runtime.h", "cub/cub.cuh"}, func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
-		return err == nil
-	})
 }
 
 // preprocess fills in t.source from the text of the main file.

@@ -7,6 +7,9 @@
 #define __shared__ __shared__
 #define __launch_bounds__(...) __launch_bounds__(__VA_ARGS__)
 
+// What the rewriter makes of __shared__, for our own headers, which it leaves alone.
+#define OFFSTRIDE_SHARED static __attribute__((aligned(8192), used))
+
 #define __host__
 #define __device__
 #define __constant__
