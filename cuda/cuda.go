@@ -16,6 +16,7 @@ import (
 
 	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/gpu"
+	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
 func init() { gpu.TakeOver(Vendor) }
@@ -52,6 +53,7 @@ const (
 
 // Vendor describes CUDA to Offstride's own packages.
 func Vendor() *gpu.Vendor {
+	_, hipHeaders := platform.Includes()
 	return &gpu.Vendor{
 		Kind: "cuda", Brand: "NVIDIA", PCIVendor: "0x10de",
 		DeviceNodes: []string{"dev/nvidia[0-9]*", "dev/nvhost-gpu", "dev/nvgpu"},
@@ -78,13 +80,10 @@ func Vendor() *gpu.Vendor {
 		},
 
 		Compiler: "nvcc", CompilerSetting: "OFFSTRIDE_NVCC", Compilers: compilers,
-		CompilerHint: "install the CUDA toolkit (11.2 or later)",
-		Arguments:    arguments,
-		Flags:        gpu.NvccFlags,
-		Shims: map[string]string{
-			"hip/hip_runtime.h": "", "hip/hip_runtime_api.h": "", "hip/hip_fp16.h": "",
-			"hip/hip_bf16.h": "#define __hip_bfloat16 __nv_bfloat16\n", "hip/hip_bfloat16.h": "#define hip_bfloat16 __nv_bfloat16\n",
-		},
+		CompilerHint:   "install the CUDA toolkit (11.2 or later)",
+		Arguments:      arguments,
+		Flags:          platform.NvccFlags,
+		ForeignHeaders: hipHeaders,
 	}
 }
 

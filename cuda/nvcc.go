@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/offstride/offstride/internal/cxx"
+	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
 func arguments(ctx context.Context, nvcc string, archs, flags []string) ([]string, error) {
@@ -22,7 +23,7 @@ func arguments(ctx context.Context, nvcc string, archs, flags []string) ([]strin
 			flags = append(slices.Clone(flags), "-I"+filepath.Join(targets[0], "include"), "-L"+filepath.Join(targets[0], "lib"))
 		}
 	}
-	if !slices.ContainsFunc(flags, choosesArch) {
+	if !slices.ContainsFunc(flags, platform.ChoosesArch) {
 		// An nvcc too old to have this option is asked for the architectures as they are.
 		known, _ := cxx.Run(ctx, "", nvcc, "--list-gpu-code")
 		for _, arch := range archs {
@@ -30,11 +31,6 @@ func arguments(ctx context.Context, nvcc string, archs, flags []string) ([]strin
 		}
 	}
 	return append(args, flags...), ctx.Err()
-}
-
-func choosesArch(flag string) bool {
-	name, _, _ := strings.Cut(flag, "=")
-	return slices.Contains([]string{"-arch", "--gpu-architecture", "-gencode", "--generate-code"}, name)
 }
 
 // gencode asks for the architecture's own code or, if it is newer than nvcc, for the newest PTX

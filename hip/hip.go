@@ -15,11 +15,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/gpu"
+	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
 func init() { gpu.TakeOver(Vendor) }
@@ -48,6 +48,7 @@ const (
 
 // Vendor describes HIP to Offstride's own packages.
 func Vendor() *gpu.Vendor {
+	cudaHeaders, _ := platform.Includes()
 	const otherArch = "the code is for another architecture; remove --offload-arch from the manifest's flags, and check HSA_OVERRIDE_GFX_VERSION"
 	return &gpu.Vendor{
 		Kind: "hip", Brand: "AMD", PCIVendor: "0x1002", DeviceNodes: []string{"dev/kfd"},
@@ -72,13 +73,10 @@ func Vendor() *gpu.Vendor {
 		},
 
 		Compiler: "hipcc", CompilerSetting: "OFFSTRIDE_HIPCC", Compilers: compilers,
-		CompilerHint: "install ROCm's hipcc (Debian, Ubuntu: sudo apt-get install hipcc)",
-		Arguments:    arguments,
-		Flags:        gpu.HipccFlags,
-		Shims: map[string]string{
-			"cuda.h": "", "cuda_runtime.h": "", "cuda_runtime_api.h": "", "device_launch_parameters.h": "", "cuda_fp16.h": "",
-			"cuda_bf16.h": "#define __nv_bfloat16 offstride::bf16\n",
-		},
+		CompilerHint:   "install ROCm's hipcc (Debian, Ubuntu: sudo apt-get install hipcc)",
+		Arguments:      arguments,
+		Flags:          platform.HipccFlags,
+		ForeignHeaders: cudaHeaders,
 	}
 }
 
@@ -154,9 +152,7 @@ func libraries() []string {
 
 func arguments(_ context.Context, _ string, archs, flags []string) ([]string, error) {
 	args := []string{"-shared", "-w", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs"}
-	if !slices.ContainsFunc(flags, func(flag string) bool {
-		return strings.HasPrefix(flag, "--offload-arch") || strings.HasPrefix(flag, "--amdgpu-target")
-	}) {
+	if !slices.ContainsFunc(flags, platform.ChoosesArch) {
 		for _, arch := range archs {
 			args = append(args, "--offload-arch="+arch)
 		}

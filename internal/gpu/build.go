@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,35 +14,11 @@ import (
 
 	"github.com/offstride/offstride/internal/cxx"
 	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
-// PlatformHeader includes the runtime, half and bfloat16 headers of whichever compiler reads it.
-//
-//go:embed cpp/platform.h
-var PlatformHeader string
-
-// AliasHeader follows PlatformHeader, and defines the other vendor's names, one on a line.
-//
-//go:embed cpp/aliases.h
-var AliasHeader string
-
-//go:embed cpp/module.h
-var moduleHeader string
-
-//go:embed cpp/harness.h
+//go:embed harness.h
 var harnessHeader string
-
-// ModuleHeader returns the text that defines launch_module over the files. It follows launch.h.
-func ModuleHeader(modules []string) string {
-	if len(modules) == 0 {
-		return ""
-	}
-	var quoted []string
-	for _, path := range modules {
-		quoted = append(quoted, cxx.Quote(path))
-	}
-	return "#define OFFSTRIDE_MODULES " + strings.Join(quoted, ", ") + "\n" + moduleHeader
-}
 
 const libraryName = "unit.so"
 
@@ -107,8 +82,11 @@ func (c *Compiler) Build(ctx context.Context, unit device.Unit, archs []string) 
 	}
 	whole.WriteString(unit.Postlude + "\n")
 
-	key := []string{"gpu", c.File.Path, c.File.Version, c.File.SHA256, folderOf(unit), harnessText(unit, whole.String())}
-	key = append(append(key, options...), fmt.Sprint(c.vendor.Shims))
+	text, err := harnessText(unit, whole.String())
+	if err != nil {
+		return "", err
+	}
+	key := slices.Concat([]string{"gpu", c.File.Path, c.File.Version, c.File.SHA256, folderOf(unit), text}, options, c.vendor.ForeignHeaders)
 	for _, name := range []string{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "HIPCC_COMPILE_FLAGS_APPEND", "CPATH", "CPLUS_INCLUDE_PATH"} {
 		key = append(key, os.Getenv(name))
 	}
@@ -125,10 +103,15 @@ func (c *Compiler) Build(ctx context.Context, unit device.Unit, archs []string) 
 // compileReached is the second try. If it fails too, it works out whose fault that is.
 func (c *Compiler) compileReached(ctx context.Context, dir string, unit device.Unit, options, archs []string, first *cxx.ToolError) (cxx.Inputs, error) {
 	refused := first
-	if reached, read, err := standalone(ctx, unit); err == nil {
+	if reached, err := cxx.Standalone(ctx, unit); err == nil {
 		inputs, err := c.compile(ctx, dir, unit, reached, options)
 		if !errors.As(err, &refused) {
-			inputs.Files, inputs.Missing = append(inputs.Files, read.Files...), read.Missing
+			// The compiler did not see the files whose text is inlined.
+			for _, file := range cxx.Scan(reached).Files {
+				if filepath.IsAbs(file) {
+					inputs.Files = append(inputs.Files, file)
+				}
+			}
 			return inputs, err
 		}
 	}
@@ -198,26 +181,39 @@ func (c *Compiler) options(ctx context.Context, unit device.Unit, archs []string
 	return append(options, "-ldl"), nil
 }
 
-func harnessText(unit device.Unit, sources string) string {
-	var defines strings.Builder
+func harnessText(unit device.Unit, sources string) (string, error) {
+	var text strings.Builder
+	text.WriteString(platform.Header(func(string) bool { return true }) + device.LaunchHeader)
+	if len(unit.Modules) > 0 {
+		modules, err := platform.Modules(unit.Modules)
+		if err != nil {
+			return "", &device.SourceError{Message: fmt.Sprintf("%s: %v; paths start at the manifest's folder", unit.Name, err)}
+		}
+		text.WriteString(platform.ModuleHeader + modules)
+	}
+	text.WriteString(harnessHeader)
 	for _, define := range unit.Defines {
 		if name, value, _ := strings.Cut(define, "="); strings.Contains(define, ",") {
-			fmt.Fprintf(&defines, "#define %s %s\n", name, value)
+			fmt.Fprintf(&text, "#define %s %s\n", name, value)
 		}
 	}
-	return PlatformHeader + device.LaunchHeader + ModuleHeader(unit.Modules) + harnessHeader + AliasHeader + defines.String() +
-		"#define main offstride_unused_main\n" + sources + "\n#undef main\n" + unit.Launch + "\n"
+	fmt.Fprintf(&text, "#define main offstride_source_main\n%s\n#undef main\n%s\n", sources, unit.Launch)
+	return text.String(), nil
 }
 
 // compile builds one harness in dir. A refusal is a *cxx.ToolError.
 func (c *Compiler) compile(ctx context.Context, dir string, unit device.Unit, sources string, options []string) (cxx.Inputs, error) {
-	files := map[string]string{"harness.cu": harnessText(unit, sources)}
-	for name, text := range c.vendor.Shims {
-		files[filepath.Join("shims", name)] = text
+	text, err := harnessText(unit, sources)
+	if err != nil {
+		return cxx.Inputs{}, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	files := map[string]string{"harness.cu": text}
+	for _, name := range c.vendor.ForeignHeaders {
+		files[filepath.Join("shims", name)] = ""
+	}
+	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(files[name]), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			return cxx.Inputs{}, unusable("cannot write to the compile cache: %v", err)
 		}
 	}

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -94,9 +93,7 @@ func (d *gpuDevice) Identity() device.Identity {
 	for _, card := range d.cards {
 		identity.Names = append(identity.Names, card.String())
 		if card.Unguarded != "" {
-			identity.Notes = append(identity.Notes, fmt.Sprintf(
-				"GPU %d has canaries but no guard pages, so a read out of bounds shows only if it changes a result: %s",
-				card.Number, card.Unguarded))
+			identity.Notes = append(identity.Notes, card.Weakness())
 		}
 	}
 	return identity

@@ -80,7 +80,7 @@ OFFSTRIDE_CALL(int, properties, (void* properties, int device), (properties, dev
 OFFSTRIDE_CALL(int, set_device, (int device), (device))
 OFFSTRIDE_CALL(const char*, error_name, (int code), (code))
 
-// Operand<void> and Call of launch.h, in C, and the entry points of cpp/harness.h.
+// Operand<void> and Call of launch.h, in C, and the entry points of harness.h.
 struct offstride_operand {
   uint64_t data;
   int64_t rank, numel, shape[8], stride[8];

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -198,7 +199,10 @@ func (e *executor) launchStep(f *flight) error {
 	switch code := codeOf(err); {
 	case launch.failure != nil:
 		return launch.failure
-	case code == CodeOutOfMemory, isKernelFault(code), errors.As(err, &source), errors.As(err, &broken):
+	case errors.As(err, &source):
+		// After an earlier job's fault no module loads, and none has any kernel.
+		return cmp.Or(e.driver.synchronize(), err)
+	case code == CodeOutOfMemory, isKernelFault(code), errors.As(err, &broken):
 		return err
 	case e.driver.vendor.Unusable[code] != "":
 		return unusable("the GPU cannot run the compiled launch: %v (error %d): %s", err, code, e.driver.vendor.Unusable[code])

@@ -44,7 +44,7 @@ type placement struct {
 	pinning bool // Keep it from its guard, amid zeros.
 }
 
-// footprint returns the runs that hold the buffer's contents and canaries, from its first byte.
+// footprint returns the runs that hold the buffer's contents, ends and canaries, from its first byte.
 func footprint(buffer *device.Buffer, loose bool) []span {
 	far := roundUp(buffer.Size+buffer.Slack+canary, page) - buffer.Size - buffer.Slack
 	near := buffer.Slack
@@ -55,11 +55,11 @@ func footprint(buffer *device.Buffer, loose bool) []span {
 	if buffer.GuardStart {
 		before, after = near, far
 	}
-	spans := merged(nil, span{-before, 0}, page)
+	spans := merged(nil, span{-before, min(buffer.Size, 1)}, page)
 	for _, extent := range buffer.Extents {
 		spans = merged(spans, span{extent.Offset, extent.Offset + len(extent.Data)}, page)
 	}
-	return merged(spans, span{buffer.Size, buffer.Size + after}, page)
+	return merged(spans, span{max(buffer.Size-1, 0), buffer.Size + after}, page)
 }
 
 // startIn returns the offset of the buffer's first byte in a region, room bytes from the guard.

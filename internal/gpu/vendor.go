@@ -5,7 +5,7 @@
 // started again, which TakeOver turns to loading the library (driver.go), keeping guarded memory
 // (arena.go, place.go) and launching (execute.go). Only they need cgo.
 //
-// It imports the packages device, worker and cxx.
+// It imports the packages device, worker, cxx and platform.
 package gpu
 
 import (
@@ -52,8 +52,8 @@ type Vendor struct {
 	Arguments func(ctx context.Context, compiler string, archs, flags []string) ([]string, error)
 	// Flags picks from a manifest's flags those that the compiler takes.
 	Flags func(flags []string) []string
-	// Shims are the texts of the other vendor's headers that sources may include.
-	Shims map[string]string
+	// ForeignHeaders are the other vendor's, which sources may include and which are taken as empty.
+	ForeignHeaders []string
 }
 
 // Library is what Vendor.Describe may ask about a card.
@@ -74,6 +74,11 @@ type Card struct {
 }
 
 func (c Card) String() string { return fmt.Sprintf("%s (%s)", c.Name, c.Arch) }
+
+// Weakness says what a card without guard pages can miss.
+func (c Card) Weakness() string {
+	return fmt.Sprintf("GPU %d has canaries but no guard pages, so a read out of bounds shows only if it changes a result: %s", c.Number, c.Unguarded)
+}
 
 // ErrNoGPU says that the machine has no GPU hardware at all.
 var ErrNoGPU = errors.New("no GPU hardware")

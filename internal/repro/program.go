@@ -4,6 +4,9 @@
 package repro
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/device"
 )
@@ -28,4 +31,29 @@ type Check struct {
 	Offset         int       // Bytes from the start of the buffer to the first element.
 	Elements       []int     // Row-major numbers; nil means all.
 	Want, Bound    []float64 // One for each element checked. A nil Bound is all zeros.
+}
+
+func (p Program) validate() error {
+	if p.Job == nil || len(p.Job.Steps) == 0 {
+		return errors.New("the case launches nothing")
+	}
+	for _, step := range p.Job.Steps {
+		if step.Unit < 0 || step.Unit >= len(p.Units) {
+			return fmt.Errorf("a step names unit %d of %d", step.Unit, len(p.Units))
+		}
+	}
+	for _, check := range p.Checks {
+		count := len(check.Elements)
+		if check.Elements == nil {
+			count = 1
+			for _, size := range check.Shape {
+				count *= size
+			}
+		}
+		if check.Buffer < 0 || check.Buffer >= len(p.Job.Buffers) || check.DType.Size() == 0 ||
+			len(check.Want) != count || check.Bound != nil && len(check.Bound) != count {
+			return fmt.Errorf("the check of %s does not fit its buffer or its %d elements", check.Name, count)
+		}
+	}
+	return nil
 }

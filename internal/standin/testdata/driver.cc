@@ -8,8 +8,9 @@
 //   no-virtual-memory  cuMemCreate is not supported     flaky-access  every third cuMemSetAccess fails
 //   zeroed-mappings    mapped memory reads back zeros   small-space   only 1 GiB can be reserved at once
 //   exclusive          one context a GPU, by lock file  crashing      cuInit aborts
-//   rocm5              HIP is of version 5              preloaded     every thread has a context
+//   rocm5              HIP is of version 5
 #include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -83,10 +84,7 @@ void hide(const char* list) {
   visible = kept;
 }
 
-int ready() {
-  static const bool preloaded = quirk("preloaded");
-  return preloaded ? sticky : !initialized ? kNotInitialized : !has_context ? kInvalidContext : sticky;
-}
+int ready() { return !initialized ? kNotInitialized : !has_context ? kInvalidContext : sticky; }
 #define READY() if (int refused = ready()) return refused
 
 int check_device(int device) {
@@ -233,6 +231,8 @@ extern "C" int cuDevicePrimaryCtxRetain(void** context, int device) {
   *context = &initialized;
   return make_context(device);
 }
+
+extern "C" int cuFuncSetAttribute(void* kernel, int attribute, int) { return kernel && attribute == 8 ? ready() : kInvalidValue; }
 
 extern "C" int cuCtxSetCurrent(void* context) {
   if (context && context != &initialized) return kInvalidContext;
@@ -382,9 +382,12 @@ API(cuMemUnmap, hipMemUnmap)(uintptr_t address, size_t size) {
 // A module is a shared library, and its kernel a function that is called once for each thread.
 using Kernel = void (*)(unsigned thread, void** arguments);
 
-API(cuModuleLoad, hipModuleLoad)(void** module, const char* path) {
+API(cuModuleLoadData, hipModuleLoadData)(void** module, const Elf64_Ehdr* image) {
   READY();
-  return (*module = dlopen(path, RTLD_NOW)) ? 0 : kInvalidImage;
+  if (strncmp(reinterpret_cast<const char*>(image), ELFMAG, SELFMAG) != 0) return kInvalidImage;
+  const int file = memfd_create("module", MFD_CLOEXEC);
+  if (write(file, image, image->e_shoff + image->e_shnum * image->e_shentsize) < 0) return kOutOfMemory;
+  return (*module = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW)) ? 0 : kInvalidImage;
 }
 
 API(cuModuleGetFunction, hipModuleGetFunction)(void** kernel, void* module, const char* name) {

@@ -1,4 +1,4 @@
-package gpu
+package platform
 
 import (
 	"slices"
@@ -35,6 +35,12 @@ func HipccFlags(flags []string) []string {
 		return word == "G" || hasAnyPrefix(word, "use_fast_math", "expt-", "extended-lambda", "lineinfo", "generate-line-info",
 			"device-debug", "extra-device-vectorization", "allow-unsupported-compiler", "forward-unknown"), false
 	})
+}
+
+// ChoosesArch reports whether a flag of either compiler names an architecture.
+func ChoosesArch(flag string) bool {
+	name, _, _ := strings.Cut(flag, "=")
+	return slices.Contains([]string{"-arch", "--gpu-architecture", "-gencode", "--generate-code", "--offload-arch", "--amdgpu-target"}, name)
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

@@ -17,32 +17,33 @@ static void* allocate_or_leave(Call* call, size_t bytes, const void* contents) {
   return memory;
 }
 
-static int explain(OFFSTRIDE_RUNTIME(Error_t) error, char* message, size_t size) {
-  if (error != OFFSTRIDE_RUNTIME(Success)) snprintf(message, size, "%s", OFFSTRIDE_RUNTIME(GetErrorString)(error));
+static int explain(cudaError_t error, char* message, size_t size) {
+  if (error != cudaSuccess) snprintf(message, size, "%s", cudaGetErrorString(error));
   return static_cast<int>(error);
 }
 
 }  // namespace offstride
 
 // Starts the unit's runtime. Like offstride_step, it returns the runtime's error code, and its text.
-OFFSTRIDE_EXPORT int offstride_ready(char* message, size_t size) {
-  return ::offstride::explain(OFFSTRIDE_RUNTIME(Free)(nullptr), message, size);
-}
+OFFSTRIDE_EXPORT int offstride_ready(char* message, size_t size) { return ::offstride::explain(cudaFree(nullptr), message, size); }
 
 // Launches one step, and does not wait for it. It returns -1 if a module is at fault.
 OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size_t size) {
   ::offstride::worker_allocate = call->allocate;
   call->allocate = ::offstride::allocate_or_leave;
-  (void)OFFSTRIDE_RUNTIME(GetLastError)();  // Not this step's. A fault stays, and shows again.
-#ifdef OFFSTRIDE_MODULES
+  (void)cudaGetLastError();  // Not this step's. A fault stays, and shows again.
+#ifdef OFFSTRIDE_MODULE_CALL
   try {
     offstride_launch(call);
-  } catch (const ::offstride::ModuleError& error) {
-    snprintf(message, size, "%s", error.what());
-    return error.code;
+  } catch (const ::offstride::modules::Missing& missing) {
+    snprintf(message, size, "%s", missing.message.c_str());
+    return -1;
+  } catch (const ::offstride::modules::Refused& refused) {
+    snprintf(message, size, "launch_module was refused with %s", refused.error.c_str());
+    return cudaErrorInvalidValue;
   }
 #else
   offstride_launch(call);
 #endif
-  return ::offstride::explain(OFFSTRIDE_RUNTIME(GetLastError)(), message, size);
+  return ::offstride::explain(cudaGetLastError(), message, size);
 }

@@ -1,0 +1,111 @@
+// Package doctor says which devices a machine has, what they run on, and what to do about each thing
+// that is missing; and it tests a device's guards.
+//
+// It imports the devices, and no package that knows of ops.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/offstride/offstride/host"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/devices"
+	"github.com/offstride/offstride/internal/gpu"
+)
+
+// Status is the state of one kind of device.
+type Status struct {
+	device.Identity
+	Hardware []string `json:"hardware,omitempty"`
+	Problems []string `json:"problems,omitempty"` // Each with its cure. The device is usable if there are none.
+}
+
+// Examine returns the status of the host, cuda and hip devices. The only error is ctx's.
+func Examine(ctx context.Context) ([]Status, error) {
+	all := []Status{{Identity: device.Identity{Kind: "host"}}}
+	if d, err := host.New(); err != nil {
+		all[0].Problems = []string{err.Error()}
+	} else {
+		all[0].Identity = d.Identity()
+	}
+	for _, vendor := range devices.Vendors() {
+		status, err := examine(ctx, vendor)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}
+
+func examine(ctx context.Context, vendor *gpu.Vendor) (Status, error) {
+	survey, err := vendor.Survey(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Identity: device.Identity{Kind: vendor.Kind, Runtime: survey.Runtime}, Hardware: survey.Hardware}
+	note := func(err error) {
+		if err != nil {
+			status.Problems = append(status.Problems, err.Error())
+		}
+	}
+	note(survey.Err())
+	for _, card := range survey.Cards {
+		card, err := survey.Try(ctx, card)
+		status.Names = append(status.Names, card.String())
+		if note(err); err == nil && card.Unguarded != "" {
+			status.Notes = append(status.Notes, card.Weakness())
+		}
+	}
+	compiler, err := vendor.FindCompiler(ctx)
+	if note(err); err == nil {
+		status.Compiler = compiler.File
+	}
+	return status, ctx.Err()
+}
+
+// Write prints a status for people.
+func (s Status) Write(w io.Writer) {
+	state := "usable"
+	if len(s.Problems) > 0 {
+		state = "not usable"
+	}
+	fmt.Fprintf(w, "%s: %s\n", s.Kind, state)
+	line := func(label, text string) {
+		fmt.Fprintf(w, "  %-9s %s\n", label, strings.ReplaceAll(text, "\n  ", "\n            "))
+	}
+	file := func(label string, f *device.File) {
+		if f != nil {
+			line(label, fmt.Sprintf("%s (%s)\n  SHA-256 %s", f.Path, f.Version, f.SHA256))
+		}
+	}
+	for number, name := range s.Names {
+		line(fmt.Sprintf("GPU %d", number), name)
+	}
+	file("compiler", s.Compiler)
+	file("runtime", s.Runtime)
+	for _, note := range s.Notes {
+		line("note", note)
+	}
+	for _, problem := range s.Problems {
+		line("problem", problem)
+	}
+}
+
+// WriteChecks prints the self-test's results for people, and returns how many failed.
+func WriteChecks(w io.Writer, checks []Check) (failed int) {
+	for _, check := range checks {
+		if check.Name == checks[0].Name {
+			fmt.Fprintf(w, "self-test on %s\n", check.On)
+		}
+		word := "ok"
+		if !check.Passed {
+			word, failed = "FAILED", failed+1
+		}
+		fmt.Fprintf(w, "  %-6s %s (%s)\n", word, check.Name, check.Saw)
+	}
+	return failed
+}

@@ -1,0 +1,37 @@
+// The launch for the device's tests. Operands are out and in, of ints; the variant says what to do.
+__global__ void copy_one(int* to, const int* from, int add) { *to = *from + add; }
+
+enum { COPY, WRITE_IN, WORKSPACE, UPLOAD, BAD_GRID, SKIP, ABORT, MODULE, MISSING_KERNEL, NO_ROOM };
+
+extern "C" __attribute__((visibility("default"))) void offstride_launch(::offstride::Call* call) {
+  using namespace ::offstride::helpers;
+  ::offstride::current_call = call;
+  auto out = ::offstride::operand<int>(0);
+  auto in = ::offstride::operand<int>(1);
+  const int64_t to = call->ints[0], from = call->ints[1];
+  try {
+    switch (call->variant) {
+      case COPY: copy_one<<<1, 1>>>(out.data + to, in.data + from, ADDED); break;
+      case WRITE_IN: copy_one<<<1, 1>>>(in.data + to, out.data, 1); break;
+      case WORKSPACE: {
+        int* scratch = workspace<int>(64);
+        copy_one<<<1, 1>>>(scratch + to, in.data, 0);
+        copy_one<<<1, 1>>>(out.data, scratch + from, 0);
+        break;
+      }
+      case UPLOAD: {
+        const int facts[] = {static_cast<int>(in.rank), static_cast<int>(in.numel), static_cast<int>(in.stride[0])};
+        copy_one<<<1, 1>>>(out.data, upload(facts, 3) + from, 0);
+        break;
+      }
+      case BAD_GRID: copy_one<<<1, 2048>>>(out.data, in.data, 0); break;
+      case SKIP: skip();
+      case ABORT: abort();
+      case MODULE: launch_module("offset_copy", 1, static_cast<unsigned>(to), 0, out.data, in.data, static_cast<int>(from)); break;
+      case MISSING_KERNEL: launch_module("no_such_kernel", 1, 1, 0); break;
+      case NO_ROOM: copy_one<<<1, 1>>>(workspace<int>(from) + from - 1, in.data, 0); break;
+    }
+  } catch (Skip) {
+    call->skipped = 1;
+  }
+}
