@@ -3,6 +3,7 @@ module github.com/offstride/offstride
 go 1.26.0
 
 require (
+	github.com/google/renameio/v2 v2.0.2 // indirect
 	github.com/google/uuid v1.1.2 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect

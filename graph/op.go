@@ -75,6 +75,14 @@ var ops = func() map[string]*Op {
 // LookupOp returns the definition of an op, or nil. The caller must not change it.
 func LookupOp(name string) *Op { return ops[name] }
 
+// Attr returns the definition of one of the op's attributes, or the zero AttrDef.
+func (op *Op) Attr(name string) AttrDef {
+	if at := slices.IndexFunc(op.Attrs, func(def AttrDef) bool { return def.Name == name }); at >= 0 {
+		return op.Attrs[at]
+	}
+	return AttrDef{}
+}
+
 // OpNames returns the names of all ops, sorted.
 func OpNames() []string { return slices.Sorted(maps.Keys(ops)) }
 

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Builds, runs, tests and lints Offstride. "./build.sh help" lists the commands.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+usage() {
+  cat <<'END'
+usage: ./build.sh [COMMAND]
+  build            build bin/offstride (the default)
+  run ARGS...      build, and run bin/offstride with these arguments
+  test [ARGS...]   run the tests that need only Go and g++
+  test-toolchains  run the tests that need nvcc, hipcc and the other outside toolchains
+  lint             run every linter
+  gpu-check        prove on this machine's GPU that the checks work; needs no Go if bin/offstride is there
+END
+}
+
+# need PROGRAM HINT ends the script unless the program is installed.
+need() {
+  command -v "$1" >/dev/null && return
+  echo "build.sh: $1 is missing; install it with: $2" >&2
+  exit 1
+}
+
+compilers() {
+  need go "sudo apt-get install golang-go (any Go from 1.21 on fetches the version that go.mod names), or see https://go.dev/doc/install"
+  need g++ "sudo apt-get install g++"
+}
+
+build() {
+  compilers
+  go -C "$root" build -trimpath -o bin/offstride ./cmd/offstride
+}
+
+# tracked PATTERN... prints the project's files that match, each ended by a NUL.
+tracked() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+lint() {
+  compilers
+  for linter in golangci-lint ruff mypy shellcheck; do
+    need "$linter" "micromamba install -c conda-forge $linter"
+  done
+  cd "$root"
+  local unformatted
+  unformatted=$(tracked '*.go' | xargs -0 gofmt -l)
+  [[ -z $unformatted ]] || { echo "not formatted by gofmt: $unformatted" >&2; exit 1; }
+  golangci-lint run --build-tags toolchains ./...
+  tracked '*.sh' .ci/run | xargs -0 shellcheck
+  tracked '*.py' | xargs -0r ruff check
+  tracked '*.py' | xargs -0r ruff format --check
+  tracked '*.py' ':!:*/testdata/*' | xargs -0r mypy
+}
+
+command=${1:-build}
+shift || true
+case $command in
+  build) build ;;
+  run) build && exec "$root/bin/offstride" "$@" ;;
+  test) compilers && go -C "$root" test -timeout 20m "${@:-./...}" ;;
+  test-toolchains) compilers && go -C "$root" test -timeout 20m -tags toolchains "${@:-./...}" ;;
+  lint) lint ;;
+  gpu-check)
+    if command -v go >/dev/null || [[ ! -x $root/bin/offstride ]]; then build; fi
+    exec "$root/scripts/gpu-check.sh" "$@"
+    ;;
+  help | -h | --help) usage ;;
+  *) usage >&2 && exit 2 ;;
+esac

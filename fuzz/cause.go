@@ -1,0 +1,78 @@
+package fuzz
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/target"
+	"github.com/offstride/offstride/internal/trigger"
+)
+
+// Failures are grouped in two steps. One that fails where a known cause does, in a case that has that
+// cause's trigger, is counted there at no cost. Any other is shrunk, and only then compared: so a rare
+// bug is not lost behind a frequent one on the same line, as long as it shows without the other's trigger.
+
+// cause is a finding, and what other failures are compared with.
+type cause struct {
+	report.Finding
+	signatures []target.Signature // One fault may show as a wrong result, or as an access out of bounds.
+	trigger    trigger.Trigger
+	known      bool
+}
+
+// repeat counts the failures of one signature that were shrunk only to turn out to be an old cause.
+// After each such failure, twice as many are counted there unexamined.
+type repeat struct {
+	cause        *cause
+	wasted, free int
+}
+
+func (q *searcher) failed(ctx context.Context, c *graph.Case, f *target.Failure) error {
+	signature := f.Signature()
+	for _, old := range q.causes {
+		if slices.Contains(old.signatures, signature) && old.trigger.Explains(c) {
+			old.Count++
+			return nil
+		}
+	}
+	r := q.repeats[signature]
+	if r != nil && r.free > 0 {
+		r.free--
+		r.cause.Count++
+		return nil
+	}
+	e, err := q.examine(ctx, c, f)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(q.causes, e.sameCause)
+	if at < 0 {
+		q.record(ctx, e)
+		return nil
+	}
+	old := q.causes[at]
+	if old.Count++; !slices.Contains(old.signatures, signature) {
+		old.signatures = append(old.signatures, signature)
+	}
+	if r == nil {
+		r = &repeat{}
+		q.repeats[signature] = r
+	}
+	r.cause, r.free = old, 1<<min(r.wasted, 20)
+	r.wasted++
+	return nil
+}
+
+// sameCause reports whether a shrunk failure is an old cause again: it fails in the same place and
+// needs the same things or more, or it needs the same odd layout in the same kernel.
+func (e *examined) sameCause(old *cause) bool {
+	mine, theirs := e.trigger.Subjects(), old.trigger.Subjects()
+	if slices.Contains(old.signatures, e.failure.Signature()) {
+		return !slices.ContainsFunc(theirs, func(subject string) bool { return !slices.Contains(mine, subject) })
+	}
+	return slices.Equal(mine, theirs) && e.failure.Kernel == old.Kernel && e.failure.Op == old.signatures[0].Op &&
+		slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") })
+}

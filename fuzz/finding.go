@@ -1,0 +1,181 @@
+package fuzz
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/manifest"
+	"github.com/offstride/offstride/internal/target"
+	"github.com/offstride/offstride/internal/textfile"
+)
+
+const (
+	listedValues = 8
+	maxSource    = 16 << 20 // Bytes of a source file that are read to quote a line.
+)
+
+// record makes a cause of a failure and, unless the manifest knows it, saves its case and repro.
+// What cannot be saved becomes a note, and the finding stands.
+func (s *session) record(ctx context.Context, e *examined) {
+	c := s.addCause(e)
+	if c.known {
+		return
+	}
+	comment := c.String()
+	path, err := s.corpus.AddFinding(c.Kind, e.c, comment)
+	if err != nil {
+		c.Notes = append(c.Notes, err.Error(), "the case is:\n"+e.c.String())
+		return
+	}
+	c.Case, c.Replay = path, s.replayCommand(path)
+	var program bytes.Buffer
+	if err = s.program.Repro(context.WithoutCancel(ctx), &program, e.c, e.failure, comment); err == nil {
+		path, err = s.corpus.AddRepro(path, s.program.ReproSuffix(), program.Bytes())
+	}
+	if err != nil {
+		c.Notes = append(c.Notes, "no repro was written: "+err.Error())
+		return
+	}
+	c.Repro = path
+}
+
+func (s *session) addCause(e *examined) *cause {
+	c := &cause{Finding: s.describe(e), signatures: []target.Signature{e.failure.Signature()}, trigger: e.trigger}
+	c.known = slices.ContainsFunc(s.target.Known, func(k manifest.Known) bool {
+		return k.Matches(c.Kind, cmp.Or(e.fromHost, e.failure).Source, c.Trigger)
+	})
+	s.causes = append(s.causes, c)
+	return c
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func (s *session) replayCommand(path string) string {
+	words := []string{"offstride", "replay", s.Target, path, "--device", s.report.Device}
+	for _, use := range s.Use {
+		words = append(words, "--use", use)
+	}
+	for i, word := range words {
+		if !shellSafe.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (s *session) describe(e *examined) report.Finding {
+	c, f := e.c, e.failure
+	located := cmp.Or(e.fromHost, f)
+	out := report.Finding{
+		Kind: f.Kind, Title: f.Detail, Ops: c.Ops(), FoundAtCase: s.report.Cases, Elements: c.Elements(), Count: 1,
+		Site: siteOf(&located.Access), Memory: f.Memory, Node: f.Node, Settings: s.settings(c), Operands: operandsOf(c),
+		Wrong: mismatchOf(f.Mismatch), Flaky: e.flaky, Output: f.Output, Notes: e.notes,
+	}
+	if e.learned {
+		out.Trigger = e.trigger.String()
+	}
+	if s.target.Spec != nil {
+		out.Require = e.trigger.Require()
+	} else {
+		out.Graph = c.NodesText()
+	}
+	if located.Other != nil {
+		out.Other = new(siteOf(located.Other))
+	}
+	if f.Place != nil {
+		out.Memory, out.Position = f.Place.Operand, &f.Place.Position
+	}
+	return out
+}
+
+func siteOf(a *device.Access) report.Site {
+	site := report.Site{Kernel: a.Kernel, Thread: a.Thread}
+	if a.Source.File == "" {
+		return site
+	}
+	site.Source = &report.Source{File: shortPath(a.Source.File), Line: a.Source.Line}
+	text, _ := textfile.Read(a.Source.File, maxSource) // The line's number is enough if the file is gone.
+	if lines := strings.Split(string(text), "\n"); a.Source.Line >= 1 && a.Source.Line <= len(lines) {
+		site.Source.Text = fmt.Sprintf("%.160s", strings.TrimSpace(lines[a.Source.Line-1]))
+	}
+	return site
+}
+
+// shortPath makes a path below the working folder relative to it.
+func shortPath(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return filepath.Clean(path)
+}
+
+func (s *session) settings(c *graph.Case) (list []string) {
+	if s.target.Spec != nil && s.target.Spec.Op.Text != "" {
+		for _, a := range c.Nodes[0].Attrs {
+			if graph.LookupOp(c.Nodes[0].Op).Attr(a.Name).Kind <= graph.Axis {
+				list = append(list, fmt.Sprintf("%s=%d", a.Name, a.Ints[0]))
+			} else if a.Name != "pad_end" || s.target.Spec.Asymmetric {
+				list = append(list, a.Name+"="+graph.FormatInts(a.Ints))
+			}
+		}
+	}
+	for _, p := range slices.Concat(c.Sizes, c.Tuning) {
+		list = append(list, fmt.Sprintf("%s=%d", p.Name, p.Value))
+	}
+	for _, t := range c.Inputs {
+		if t.Scalar {
+			list = append(list, fmt.Sprintf("%s=%s", t.Name, report.Number(t.Values()[0])))
+		}
+	}
+	if c.Warp == 64 {
+		list = append(list, "warpSize=64")
+	}
+	return list
+}
+
+func operandsOf(c *graph.Case) []report.Operand {
+	list := []report.Operand{}
+	for _, t := range slices.Concat(c.Inputs, c.Outputs) {
+		if t.Scalar || t.Alias == t.Name {
+			continue
+		}
+		o := report.Operand{
+			Name: t.Name, DType: t.DType.String(), Shape: append([]int{}, t.Shape...), Strides: append([]int{}, t.Strides...),
+			Offset: t.Offset, Pad: t.Pad, StoredIn: t.Alias,
+			Output: slices.ContainsFunc(c.Outputs, func(out graph.Tensor) bool { return out.Name == t.Name }),
+		}
+		if t.From == "" && t.Numel() <= 1<<20 {
+			for _, v := range t.Values()[:min(t.Numel(), listedValues)] {
+				o.Values = append(o.Values, report.Number(v))
+			}
+		}
+		list = append(list, o)
+	}
+	return list
+}
+
+func mismatchOf(m *target.Mismatch) *report.Mismatch {
+	if m == nil {
+		return nil
+	}
+	out := &report.Mismatch{Name: m.Name, Shape: append([]int{}, m.Type.Shape...), Count: m.Wrong}
+	for _, e := range m.Elements {
+		out.Elements = append(out.Elements, report.Element{
+			At: graph.Coordinates(m.Type.Shape, e.Number), Unwritten: e.Unwritten,
+			Got: report.Number(e.Got), Want: report.Number(e.Want), Bound: report.Number(e.Bound),
+		})
+	}
+	return out
+}
