@@ -42,26 +42,78 @@ type assembler struct {
 func rewriteAssembly(text string, unit int, isUser func(file string) bool) string {
 	a := &assembler{unit: unit, isUser: isUser, userFiles: map[string]bool{}}
 	a.out.Grow(len(text) * 3 / 2)
-	for line := range strings.Lines(text) {
+	lines := strings.SplitAfter(text, "\n")
+	latches := volatileLatches(lines)
+	for i, line := range lines {
 		if !a.replace(line) {
 			a.out.WriteString(line)
 		}
+		if latches[i] {
+			a.out.WriteString("\tcall offstride_converge\n")
+		}
 	}
 	a.closeVariable()
+	a.out.WriteString("\t.section .rodata\n.Llimit32:\n\t.double 2147483648\n.Llimit64:\n\t.double 9223372036854775808\n")
 	fmt.Fprintf(&a.out, "\t.bss\n.Ltaken:\n\t.zero %d\n.Lreported:\n\t.zero %[1]d\n", a.edges+1)
 	fmt.Fprintf(&a.out, "\t.section offstride_units,\"aw\"\n\t.balign 8\n\t.quad %d, offstride_launch, .Ltaken, .Lreported, %d\n", unit, a.edges)
 	a.out.WriteString(a.variables.String())
 	return a.out.String()
 }
 
+func splitInstruction(line string) (op, operands string) {
+	text := strings.TrimSpace(line)
+	if i := strings.IndexAny(text, " \t"); i >= 0 {
+		return text[:i], strings.TrimSpace(text[i:])
+	}
+	return text, ""
+}
+
+// volatileLatches returns the lines that begin the last basic block of a loop with a volatile access.
+func volatileLatches(lines []string) map[int]bool {
+	latches, labels := map[int]bool{}, map[string]int{}
+	lastEdge, lastVolatile := -1, -1
+	for i, line := range lines {
+		switch op, operands := splitInstruction(line); {
+		case strings.HasSuffix(op, ":"):
+			labels[op[:len(op)-1]] = i
+		case op == "call" && operands == "__sanitizer_cov_trace_pc":
+			lastEdge = i
+		case op == "call" && strings.HasPrefix(operands, "__tsan_volatile_"):
+			lastVolatile = i
+		case strings.HasPrefix(op, "j"):
+			if head, backward := labels[operands]; backward && head < lastVolatile && head < lastEdge {
+				latches[lastEdge] = true
+			}
+		}
+	}
+	return latches
+}
+
+// convert makes a conversion to an integer saturate, and take NaN to 0, as on a GPU. It keeps the
+// flags, and works in two registers that the compiler was told to leave alone.
+func (a *assembler) convert(op, operands string) {
+	comma := strings.LastIndex(operands, ", ")
+	from, to := operands[:comma], operands[comma+2:]
+	load, move, bits := "movsd", "movd", 32
+	if strings.HasPrefix(op, "cvttss") {
+		load = "cvtss2sd"
+	}
+	if strings.HasSuffix(op, "q") {
+		move, bits = "movq", 64
+	}
+	// x86 gives the lowest integer for all that is out of range, and its complement is the highest.
+	fmt.Fprintf(&a.out, "\txorps %%xmm15, %%xmm15\n\t%s %s, %%xmm15\n\tmovaps %%xmm15, %%xmm14\n\tcmpordsd %%xmm14, %%xmm14\n", load, from)
+	fmt.Fprintf(&a.out, "\tandps %%xmm14, %%xmm15\n\tcvttsd2si %%xmm15, %s\n\tcmpnltsd .Llimit%d(%%rip), %%xmm15\n", to, bits)
+	fmt.Fprintf(&a.out, "\t%[1]s %[2]s, %%xmm14\n\txorps %%xmm15, %%xmm14\n\t%[1]s %%xmm14, %[2]s\n", move, to)
+}
+
 // replace reports whether it has written something in place of the line.
 func (a *assembler) replace(line string) bool {
-	text := strings.TrimSpace(line)
-	op, rest := text, ""
-	if i := strings.IndexAny(text, " \t"); i >= 0 {
-		op, rest = text[:i], strings.TrimSpace(text[i:])
-	}
+	op, rest := splitInstruction(line)
 	switch op {
+	case "cvttss2sil", "cvttss2siq", "cvttsd2sil", "cvttsd2siq":
+		a.convert(op, rest)
+		return true
 	case "call":
 		return a.call(strings.TrimSuffix(rest, "@PLT"))
 	case "movaps", "movapd", "movdqa":
@@ -133,8 +185,8 @@ func (a *assembler) callIf(jump, callee string) {
 // openVariable gives a writable variable, which has a section of its own, pages of its own too.
 func (a *assembler) openVariable(symbol, size string) {
 	writable := strings.HasPrefix(a.section, ".bss.") || strings.HasPrefix(a.section, ".data.") && !strings.HasPrefix(a.section, ".data.rel.ro")
-	// These are the compiler's: guards of static variables, and tables of classes.
-	if !writable || strings.HasPrefix(symbol, "_ZG") || strings.HasPrefix(symbol, "_ZT") || strings.HasPrefix(symbol, "DW.") {
+	// These are the compiler's: guards of static variables, and tables for classes, checks and exceptions.
+	if !writable || strings.HasPrefix(symbol, "_ZG") || strings.HasPrefix(symbol, "_ZT") || strings.Contains(symbol, ".L") || strings.HasPrefix(symbol, "DW.") {
 		return
 	}
 	shared, name := 0, "variable "+variableName(symbol)

@@ -58,7 +58,7 @@ func unchecked(ctx context.Context, source, output string, flags []string, linkF
 	}
 	decls, _ := cxx.Declarations(tr.source.Tokens)
 	for _, d := range decls {
-		d.Kept = true
+		d.Root, d.Kept = true, true
 	}
 	if err := tr.compile(ctx, decls, append(semanticFlags(), "-fPIC", "-c", "-o", "unit.o")); err != nil {
 		return err

@@ -41,7 +41,7 @@ func semanticFlags() []string {
 
 func checkedFlags() []string {
 	return append(semanticFlags(),
-		"-g1", "-gdwarf-4", "-fno-pie", "-ffunction-sections", "-fdata-sections",
+		"-g1", "-gdwarf-4", "-ffixed-xmm14", "-ffixed-xmm15", "-fno-pie", "-ffunction-sections", "-fdata-sections",
 		// A struct is read whole, and nothing is read on a path on which the source does not.
 		"-fno-tree-sra", "-fno-ipa-sra", "-fno-tree-loop-im", "-fno-tree-cselim",
 		"-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset", "-fno-builtin-printf",
@@ -238,25 +238,5 @@ func (t *translation) buildChecked(ctx context.Context, number int, out string) 
 	}
 	args := append(redirections(), "--keep-global-symbol=offstride_nothing", "whole.o", filepath.Join(out, "unit.o"))
 	_, err = cxx.Run(ctx, t.dir, strings.TrimSpace(objcopy), args...)
-	return err
-}
-
-// compile runs the compiler on the declarations that are kept.
-func (t *translation) compile(ctx context.Context, decls []*cxx.Decl, flags []string) error {
-	r := newRewriter(t.source)
-	for _, d := range decls {
-		if d.Kept {
-			r.rewrite(d.Tokens)
-		} else {
-			r.erase(d.Tokens)
-		}
-	}
-	if err := writeFile(filepath.Join(t.dir, "unit.ii"), r.text()); err != nil {
-		return err
-	}
-	err := t.run(ctx, t.dir, append(flags, "-std="+t.options.Standard, "unit.ii")...)
-	if refused := (*cxx.ToolError)(nil); errors.As(err, &refused) {
-		return t.compileError(refused.Output)
-	}
 	return err
 }

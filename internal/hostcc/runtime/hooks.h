@@ -99,7 +99,7 @@ __attribute__((noinline)) inline void volatile_access(uintptr_t address, size_t 
   if (is_free(write ? free_writes : free_reads, address, size) && stacks.holds(address)) return;
   if (Thread* t = sched.current; t && !progress.in_atomic) {
     if (write && t->polled == address) t->polled = 0;
-    if (write || !poll(address)) step_together(pc);
+    if (write || !poll(address, pc)) step_together(pc);
   }
   if (write && sched.current && sched.fenced) return store_release(address, size, pc);
   check_access({address, size, write, kVolatile, pc});
@@ -143,7 +143,7 @@ void atomic_end(const volatile void* pointer, int size, Atomic kind, uint64_t va
   settle();
   if (releases || (r && write && manner_of(cell_at(*r, address).write) == kRelease)) tick();
   if (!changes) {
-    poll(address);
+    poll(address, OFFSTRIDE_CALLER);
   } else if (sched.current->polled == address) {
     sched.current->polled = 0;
   }
@@ -307,6 +307,11 @@ void __ubsan_handle_type_mismatch_v1(const TypeMismatch* check, uintptr_t addres
   if (r && (address < r->low || address >= r->high)) return;  // The access's own hook says it better.
   fail("out-of-bounds", noun(write), access_to(nullptr, address, 0, write, OFFSTRIDE_CALLER), "%s outside the bounds of %s",
        verb(write), stacks.holds(address) ? "a local array" : "a shared or constant array");
+}
+
+// Called at the end of each round of a loop with volatile accesses, so that no lane gets a round ahead.
+void offstride_converge() {
+  if (sched.current && !progress.in_atomic) step_together(OFFSTRIDE_CALLER);
 }
 
 void offstride_refuel() { refuel(OFFSTRIDE_CALLER); }

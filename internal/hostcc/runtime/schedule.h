@@ -43,7 +43,7 @@ struct Thread {
   Dims index;
   int samples;    // Times that it was running when the fuel ran out.
   Time acquired;  // It has seen all accesses before this.
-  uintptr_t polled;
+  uintptr_t polled, poll_pc;
   int polls;  // Reads of that address in a row.
   // What it waits for.
   int site;
@@ -57,7 +57,7 @@ struct Thread {
 struct Warp {
   uint64_t all, alive;
   uint64_t waiting;   // At a warp operation.
-  uint64_t stepping;  // At a volatile access.
+  uint64_t stepping;  // At a volatile access, or the end of a loop that has one.
   uint64_t paused;    // Busy for long.
   uint64_t spinning;  // Waiting for memory to change.
   Time synced;        // The last time that all its lanes met.
@@ -86,7 +86,8 @@ struct Schedule {
   size_t shared_limit = kDefaultShared;
 };
 
-inline Schedule sched;
+// All state here is constant-initialized, since it is in use before dynamic initializers run.
+inline Schedule sched = {};
 inline Stacks stacks;
 inline Thread threads[kMaxThreads];
 inline Warp warps[kMaxThreads / 32];
@@ -356,8 +357,9 @@ inline void step_together(uintptr_t pc) {
 }
 
 // Notes a read that another thread may be meant to answer. Returns true if it has let others run.
-inline bool poll(uintptr_t address) {
+inline bool poll(uintptr_t address, uintptr_t pc) {
   Thread& t = *sched.current;
+  t.poll_pc = pc;
   t.polls = t.polled == address ? t.polls + 1 : 0;
   t.polled = address;
   if (t.polls < 8) return false;
@@ -384,8 +386,7 @@ Votes barrier(int site, bool vote) {
 uint64_t warp(WarpOp op, uint64_t mask, uint64_t value, int source) {
   Thread& t = kernel_thread();
   Warp& w = warp_of(t);
-  // Code for 32 lanes writes "all" in 32 bits.
-  if (mask == 0xffffffffu) mask = ~uint64_t{0};
+  if (mask == 0xffffffffu && lane_of(t.id) >= 32) mask <<= 32;
   t.mask = mask ? (mask | bit_of(t)) & ~uint64_t{0} >> (64 - offstride_warp_size) : 0;
   t.op = op;
   t.value = value;

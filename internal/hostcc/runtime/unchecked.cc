@@ -78,7 +78,7 @@ uint64_t atomic_begin(const volatile void* address, int size, Atomic) {
 void atomic_end(const volatile void* address, int size, Atomic, uint64_t value) {
   const uintptr_t at = reinterpret_cast<uintptr_t>(address);
   if (load_bytes(at, size) != value) return store_bytes(at, size, value);
-  if (sched.current) poll(at);
+  if (sched.current) poll(at, 0);
 }
 
 void* allocate(size_t bytes, Place) {

@@ -68,8 +68,8 @@ OFFSTRIDE_INLINE Integer saturated(double whole) {
 }
 
 // Rounds an exact value toward zero (0), down (-1) or up (1).
-template <class Real, class Wide>
-OFFSTRIDE_INLINE Real directed(Wide exact, int direction) {
+template <class Real>
+OFFSTRIDE_INLINE Real directed(long double exact, int direction) {
   const Real nearest = Real(exact);
   const bool up = direction > 0 || (direction == 0 && exact < 0);
   if (up ? nearest < exact : nearest > exact) return std::nextafter(nearest, Real(up ? INFINITY : -INFINITY));
@@ -131,27 +131,45 @@ OFFSTRIDE_INLINE float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, 
 OFFSTRIDE_INLINE float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 OFFSTRIDE_INLINE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
-#define OFFSTRIDE_ROUNDED(R, name, parameters, value)                                                            \
-  OFFSTRIDE_INLINE R name##_rn parameters { using W = R; return value; }                                         \
-  OFFSTRIDE_INLINE R name##_rz parameters { using W = long double; return offstride::directed<R>(value, 0); }    \
-  OFFSTRIDE_INLINE R name##_rd parameters { using W = long double; return offstride::directed<R>(value, -1); }   \
-  OFFSTRIDE_INLINE R name##_ru parameters { using W = long double; return offstride::directed<R>(value, 1); }
-#define OFFSTRIDE_ARITHMETIC(R, prefix)                          \
-  OFFSTRIDE_ROUNDED(R, prefix##add, (R a, R b), W(a) + b)        \
-  OFFSTRIDE_ROUNDED(R, prefix##sub, (R a, R b), W(a) - b)        \
-  OFFSTRIDE_ROUNDED(R, prefix##mul, (R a, R b), W(a) * b)        \
-  OFFSTRIDE_ROUNDED(R, prefix##div, (R a, R b), W(a) / b)        \
-  OFFSTRIDE_ROUNDED(R, prefix##rcp, (R a), 1 / W(a))             \
-  OFFSTRIDE_ROUNDED(R, prefix##sqrt, (R a), std::sqrt(W(a)))
-OFFSTRIDE_ARITHMETIC(float, __f)
-OFFSTRIDE_ARITHMETIC(double, __d)
-OFFSTRIDE_ROUNDED(float, __double2float, (double a), W(a))
-OFFSTRIDE_ROUNDED(float, __int2float, (int a), W(a))
-OFFSTRIDE_ROUNDED(float, __uint2float, (unsigned a), W(a))
-OFFSTRIDE_ROUNDED(float, __ll2float, (long long a), W(a))
-OFFSTRIDE_ROUNDED(float, __ull2float, (unsigned long long a), W(a))
-OFFSTRIDE_ROUNDED(double, __ll2double, (long long a), W(a))
-OFFSTRIDE_ROUNDED(double, __ull2double, (unsigned long long a), W(a))
+// The mode is that of the SSE control register. The empty asm statements pin the operation between
+// the two changes of it, and no thread is interrupted in code without a branch.
+#define OFFSTRIDE_IN_MODE(R, name, mode, value, ...)    \
+  OFFSTRIDE_INLINE R name(R a, ##__VA_ARGS__) {         \
+    const unsigned usual = __builtin_ia32_stmxcsr();    \
+    __builtin_ia32_ldmxcsr(usual | mode << 13);         \
+    asm volatile("" : "+x"(a));                         \
+    a = value;                                          \
+    asm volatile("" : "+x"(a));                         \
+    __builtin_ia32_ldmxcsr(usual);                      \
+    return a;                                           \
+  }
+#define OFFSTRIDE_ROUNDED(R, name, value, ...)                              \
+  OFFSTRIDE_INLINE R name##_rn(R a, ##__VA_ARGS__) { return value; }        \
+  OFFSTRIDE_IN_MODE(R, name##_rd, 1, value, ##__VA_ARGS__)                  \
+  OFFSTRIDE_IN_MODE(R, name##_ru, 2, value, ##__VA_ARGS__)                  \
+  OFFSTRIDE_IN_MODE(R, name##_rz, 3, value, ##__VA_ARGS__)
+#define OFFSTRIDE_ARITHMETIC(R, prefix, root)   \
+  OFFSTRIDE_ROUNDED(R, prefix##add, a + b, R b) \
+  OFFSTRIDE_ROUNDED(R, prefix##sub, a - b, R b) \
+  OFFSTRIDE_ROUNDED(R, prefix##mul, a * b, R b) \
+  OFFSTRIDE_ROUNDED(R, prefix##div, a / b, R b) \
+  OFFSTRIDE_ROUNDED(R, prefix##rcp, 1 / a)      \
+  OFFSTRIDE_ROUNDED(R, prefix##sqrt, root(a))
+OFFSTRIDE_ARITHMETIC(float, __f, sqrtf)
+OFFSTRIDE_ARITHMETIC(double, __d, sqrt)
+
+#define OFFSTRIDE_TO_REAL(R, name, From)                                         \
+  OFFSTRIDE_INLINE R name##_rn(From x) { return R(x); }                          \
+  OFFSTRIDE_INLINE R name##_rz(From x) { return offstride::directed<R>(x, 0); }  \
+  OFFSTRIDE_INLINE R name##_rd(From x) { return offstride::directed<R>(x, -1); } \
+  OFFSTRIDE_INLINE R name##_ru(From x) { return offstride::directed<R>(x, 1); }
+OFFSTRIDE_TO_REAL(float, __double2float, double)
+OFFSTRIDE_TO_REAL(float, __int2float, int)
+OFFSTRIDE_TO_REAL(float, __uint2float, unsigned)
+OFFSTRIDE_TO_REAL(float, __ll2float, long long)
+OFFSTRIDE_TO_REAL(float, __ull2float, unsigned long long)
+OFFSTRIDE_TO_REAL(double, __ll2double, long long)
+OFFSTRIDE_TO_REAL(double, __ull2double, unsigned long long)
 OFFSTRIDE_INLINE double __int2double_rn(int a) { return a; }
 OFFSTRIDE_INLINE double __uint2double_rn(unsigned a) { return a; }
 

@@ -4,11 +4,12 @@
 
 namespace offstride {
 
-// A mask as the runtime takes it, where 0 has a meaning of its own.
+// A mask as the runtime takes it, where 0 has a meaning of its own. Code for 32 lanes writes "all"
+// in 32 bits.
 struct Lanes {
   uint64_t bits;
   template <class Integer>
-  OFFSTRIDE_INLINE Lanes(Integer mask) : bits(sizeof mask > 4 ? uint64_t(mask) : uint32_t(mask)) {}
+  OFFSTRIDE_INLINE Lanes(Integer mask) : bits(sizeof mask > 4 ? uint64_t(mask) : uint32_t(mask) == ~0u ? ~uint64_t{0} : uint32_t(mask)) {}
 };
 
 template <class Mask>
