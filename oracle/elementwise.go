@@ -45,7 +45,7 @@ func elementwise(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 		*out = *in[0]
 		return
 	}
-	if n.Op == "cast" && !in[0].DType.IsFloat() {
+	if n.Op == "cast" && !out.DType.IsFloat() && out.DType != graph.Bool {
 		out.ties = in[0].ties
 	}
 	operands := [3]func(int) num{}
