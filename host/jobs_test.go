@@ -28,6 +28,7 @@ const (
 	helpers
 	hostLoop
 	treeSum
+	windowSum
 )
 
 func jobsUnit(t testing.TB) device.Unit {
@@ -49,6 +50,7 @@ func jobsUnit(t testing.TB) device.Unit {
 		"float h[2] = {4, 5}; float* w = workspace<float>(2); scale<<<1, 2>>>(w, upload(h, 2), 2 - bug, 1); scale<<<1, 2>>>(out, w, 2, 1)",
 		"float sum = 0; for (int i = 0; i < n + bug; ++i) sum += in[i]; cudaMemcpy(out, &sum, 4, cudaMemcpyHostToDevice)",
 		"tree_sum<<<n / 256, 256>>>(out, in)",
+		"window_sum<<<8, 121>>>(out, View{in, {1, 3, 11, 11}, {363, 121, 11, 1}}, View{in, {8, 3, 3, 3}, {27, 9, 3, 1}})",
 	)
 }
 
@@ -253,6 +255,7 @@ func testHostMemory(f fixture) {
 func BenchmarkJobs(b *testing.B) {
 	_, runner := start(b, jobsUnit(b))
 	for name, job := range map[string]*device.Job{
+		"968 windows of 27":    jobOf(windowSum, 968, false),
 		"one thread":           jobOf(special, 2, false),
 		"4096 threads":         jobOf(scale, 4096, false),
 		"4096 with 8 barriers": jobOf(treeSum, 4096, false),

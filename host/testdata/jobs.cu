@@ -62,6 +62,27 @@ void leak(float* out, const float* in, int n) {
   scale<<<1, n>>>(out, scratch, n, 1);
 }
 
+struct View {
+  float* data;
+  int64_t shape[4], stride[4];
+  __device__ float& at(int a, int b, int c, int d) const { return data[a * stride[0] + b * stride[1] + c * stride[2] + d * stride[3]]; }
+};
+
+// Sums a padded window over all channels.
+__global__ void window_sum(float* out, View x, View w) {
+  const int row = threadIdx.x / x.shape[3], column = threadIdx.x % x.shape[3];
+  float sum = 0;
+  for (int c = 0; c < w.shape[1]; ++c) {
+    for (int r = 0; r < w.shape[2]; ++r) {
+      for (int s = 0; s < w.shape[3]; ++s) {
+        const int h = row + r - 1, v = column + s - 1;
+        if (h >= 0 && h < x.shape[2] && v >= 0 && v < x.shape[3]) sum += x.at(0, c, h, v) * w.at(blockIdx.x, c, r, s);
+      }
+    }
+  }
+  out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+}
+
 __global__ void tree_sum(float* out, const float* in) {
   __shared__ float part[256];
   part[threadIdx.x] = in[blockIdx.x * 256 + threadIdx.x];

@@ -3,6 +3,7 @@ package hostcc
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,9 @@ const EdgePrefix = "offstride_edge_"
 // These match runtime/progress.h and runtime/memory.h.
 const (
 	edgeBits       = 22
+	slotShift      = 36
+	slots          = 2048
+	rangeShift     = 6
 	sharedMargin   = 256 << 10
 	variableMargin = 4096
 )
@@ -43,12 +47,22 @@ func rewriteAssembly(text string, unit int, isUser func(file string) bool) strin
 	a := &assembler{unit: unit, isUser: isUser, userFiles: map[string]bool{}}
 	a.out.Grow(len(text) * 3 / 2)
 	lines := strings.SplitAfter(text, "\n")
-	latches := volatileLatches(lines)
-	for i, line := range lines {
-		if !a.replace(line) {
-			a.out.WriteString(line)
+	loops := findLoops(lines)
+	for i := 0; i < len(lines); i++ {
+		if call := coldCall(lines, i); call > i {
+			a.moveAside(lines[i : call+1])
+			i = call
+			continue
 		}
-		if latches[i] {
+		if call := compareCall(lines, i); call > 0 {
+			a.compare(lines[i : call+1])
+			i = call
+			continue
+		}
+		if !a.replace(lines[i], loops.heads[i]) {
+			a.out.WriteString(lines[i])
+		}
+		if loops.volatileEnds[i] {
 			a.out.WriteString("\tcall offstride_converge\n")
 		}
 	}
@@ -66,27 +80,6 @@ func splitInstruction(line string) (op, operands string) {
 		return text[:i], strings.TrimSpace(text[i:])
 	}
 	return text, ""
-}
-
-// volatileLatches returns the lines that begin the last basic block of a loop with a volatile access.
-func volatileLatches(lines []string) map[int]bool {
-	latches, labels := map[int]bool{}, map[string]int{}
-	lastEdge, lastVolatile := -1, -1
-	for i, line := range lines {
-		switch op, operands := splitInstruction(line); {
-		case strings.HasSuffix(op, ":"):
-			labels[op[:len(op)-1]] = i
-		case op == "call" && operands == "__sanitizer_cov_trace_pc":
-			lastEdge = i
-		case op == "call" && strings.HasPrefix(operands, "__tsan_volatile_"):
-			lastVolatile = i
-		case strings.HasPrefix(op, "j"):
-			if head, backward := labels[operands]; backward && head < lastVolatile && head < lastEdge {
-				latches[lastEdge] = true
-			}
-		}
-	}
-	return latches
 }
 
 // convert makes a conversion to an integer saturate, and take NaN to 0, as on a GPU. It keeps the
@@ -108,14 +101,14 @@ func (a *assembler) convert(op, operands string) {
 }
 
 // replace reports whether it has written something in place of the line.
-func (a *assembler) replace(line string) bool {
+func (a *assembler) replace(line string, loopHead bool) bool {
 	op, rest := splitInstruction(line)
 	switch op {
 	case "cvttss2sil", "cvttss2siq", "cvttsd2sil", "cvttsd2siq":
 		a.convert(op, rest)
 		return true
 	case "call":
-		return a.call(strings.TrimSuffix(rest, "@PLT"))
+		return a.call(rest, loopHead)
 	case "movaps", "movapd", "movdqa":
 		// A GPU keeps locals in registers, so kernels cast them to wider types whatever their alignment.
 		a.out.WriteString("\tmovups\t" + rest + "\n")
@@ -154,32 +147,109 @@ func (a *assembler) label() string {
 	return ".Loffstride" + strconv.Itoa(a.labels)
 }
 
-func (a *assembler) call(callee string) bool {
-	hook, ok := strings.CutPrefix(callee, "__sanitizer_cov_trace_")
-	switch {
-	case !ok:
-		return false
-	case hook == "pc":
-		name := EdgePrefix + strconv.Itoa(a.unit<<edgeBits|a.edges)
-		if a.function != "" {
-			fmt.Fprintf(&a.out, "\t.set %s.entry, %s\n", name, a.function)
-			a.function = ""
-		}
-		fmt.Fprintf(&a.out, "%s:\n\tmovb $1, .Ltaken+%d(%%rip)\n\tsubq $1, offstride_fuel(%%rip)\n", name, a.edges)
-		a.edges++
-		a.callIf("js", "offstride_refuel")
-	case a.inUser && (hook == "switch" || strings.HasSuffix(hook, "4") || strings.HasSuffix(hook, "8")):
-		a.out.WriteString("\tcmpb $0, offstride_comparing(%rip)\n")
-		a.callIf("jne", callee)
+// coldCall returns the line of the call, if line i jumps over nothing but the call of a sanitizer's
+// handler, and else 0.
+func coldCall(lines []string, i int) int {
+	jump, target := splitInstruction(lines[i])
+	if opposite(jump) == "" {
+		return 0
 	}
+	for call := i + 1; call+1 < len(lines); call++ {
+		op, operands := splitInstruction(lines[call])
+		if op == "call" && strings.HasPrefix(operands, "__ubsan_handle_") {
+			for next := call + 1; next < len(lines) && strings.HasSuffix(lines[next], ":\n"); next++ {
+				if lines[next] == target+":\n" {
+					return call
+				}
+			}
+		}
+		if !strings.HasPrefix(op, "mov") && !strings.HasPrefix(op, "lea") {
+			break
+		}
+	}
+	return 0
+}
+
+func opposite(jump string) string {
+	switch jump {
+	case "je":
+		return "jne"
+	case "jbe":
+		return "ja"
+	}
+	return ""
+}
+
+// moveAside takes what coldCall found out of the straight path.
+func (a *assembler) moveAside(lines []string) {
+	jump, _ := splitInstruction(lines[0])
+	_, callee := splitInstruction(lines[len(lines)-1])
+	a.callIf(opposite(jump), callee, lines[1:len(lines)-1]...)
+}
+
+// read calls the hook of a read only if the address is outside its slot's free range.
+func (a *assembler) read(callee, size string) bool {
+	index := slices.Index([]string{"1", "2", "4", "8", "16"}, size)
+	if index < 0 {
+		return false
+	}
+	fmt.Fprintf(&a.out, "\tmovq %%rdi, %%rax\n\tshrq $%d, %%rax\n\tandl $%d, %%eax\n", slotShift-rangeShift, (slots-1)<<rangeShift)
+	fmt.Fprintf(&a.out, "\tmovq %%rdi, %%rdx\n\tsubq %s(%%rax), %%rdx\n\tcmpq %[1]s+%d(%%rax), %%rdx\n", "offstride_free_reads", 16+8*index)
+	a.callIf("jae", callee)
 	return true
 }
 
+func (a *assembler) call(callee string, loopHead bool) bool {
+	if size, ok := strings.CutPrefix(callee, "__tsan_read"); ok {
+		return a.read(callee, size)
+	}
+	if callee != edgeHook {
+		return false
+	}
+	name := EdgePrefix + strconv.Itoa(a.unit<<edgeBits|a.edges)
+	fmt.Fprintf(&a.out, "%s:\n\tmovb $1, .Ltaken+%d(%%rip)\n", name, a.edges)
+	a.edges++
+	if a.function != "" {
+		fmt.Fprintf(&a.out, "\t.set %s.entry, %s\n", name, a.function)
+	}
+	if a.function != "" || loopHead {
+		a.out.WriteString("\tsubq $1, offstride_fuel(%rip)\n")
+		a.callIf("js", "offstride_refuel")
+	}
+	a.function = ""
+	return true
+}
+
+// compareCall returns the line of the call of a comparison's hook, if from line i on there are only
+// moves of its arguments before it, and else 0.
+func compareCall(lines []string, i int) int {
+	for ; i < len(lines); i++ {
+		op, operands := splitInstruction(lines[i])
+		if op == "call" && strings.HasPrefix(operands, "__sanitizer_cov_trace_") && operands != edgeHook {
+			return i
+		}
+		if !strings.HasPrefix(op, "mov") || !strings.HasSuffix(operands, "di") && !strings.HasSuffix(operands, "si") {
+			break
+		}
+	}
+	return 0
+}
+
+// compare keeps what compareCall found for the user's comparisons of sizes, and for the few threads
+// whose comparisons are wanted.
+func (a *assembler) compare(lines []string) {
+	_, callee := splitInstruction(lines[len(lines)-1])
+	if a.inUser && (strings.HasSuffix(callee, "switch") || strings.HasSuffix(callee, "4") || strings.HasSuffix(callee, "8")) {
+		a.out.WriteString("\tcmpb $0, offstride_comparing(%rip)\n")
+		a.callIf("jne", callee, lines[:len(lines)-1]...)
+	}
+}
+
 // callIf makes a conditional call, with the return address that a plain one would have.
-func (a *assembler) callIf(jump, callee string) {
+func (a *assembler) callIf(jump, callee string, setup ...string) {
 	stub, back := a.label(), a.label()
 	fmt.Fprintf(&a.out, "\t%s %s\n%s:\n", jump, stub, back)
-	fmt.Fprintf(&a.stubs, "%s:\n\tpushq $%s\n\tjmp %s\n", stub, back, callee)
+	fmt.Fprintf(&a.stubs, "%s:\n%s\tpushq $%s\n\tjmp %s\n", stub, strings.Join(setup, ""), back, callee)
 }
 
 // openVariable gives a writable variable, which has a section of its own, pages of its own too.

@@ -34,7 +34,7 @@ func semanticFlags() []string {
 		"-O1", "-w", "-Wno-narrowing", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno", "-fno-finite-loops",
 		"-fno-gnu-unique", "-fno-threadsafe-statics", "-fstack-clash-protection", "-fno-stack-protector", "-fcf-protection=none",
 		// The scheduler takes the order of addresses for the order in the source.
-		"-fno-thread-jumps", "-fno-reorder-blocks",
+		"-fno-thread-jumps", "-fno-reorder-blocks", "-fno-tree-ch",
 		"-fdiagnostics-color=never", "-fno-diagnostics-show-caret", "-fmax-errors=200",
 	}
 }

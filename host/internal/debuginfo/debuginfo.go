@@ -94,9 +94,15 @@ func (n *Info) Unreached(edges []uint32) []device.Line {
 			reached[line] = reached[line] || taken[block.number]
 		}
 	}
+	// Instructions that have no line of their own repeat the one before, even from another block, so
+	// only the start of a line's code counts.
+	var previous device.Line
 	for i, r := range n.rows {
-		if !r.last && i+1 < len(n.rows) && n.rows[i+1].pc > r.pc {
-			note(r.pc, r.line)
+		if r.last || i+1 < len(n.rows) && n.rows[i+1].pc > r.pc {
+			if r.line != previous {
+				note(r.pc, r.line)
+			}
+			previous = r.line
 		}
 	}
 	for _, c := range n.calls {

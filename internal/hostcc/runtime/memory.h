@@ -92,10 +92,17 @@ struct Region {
   size_t size() const { return high - low; }
 };
 
-// The addresses of a slot that need no further look.
-struct Range {
+// The addresses of a slot that need no further look. The assembly rewriter knows this layout.
+struct alignas(64) Range {
   uintptr_t low, high;
+  uintptr_t starts[5];  // At how many addresses from low on 1, 2, 4, 8 and 16 bytes fit.
 };
+
+inline Range range_of(uintptr_t low, uintptr_t high) {
+  Range range = {low, high, {}};
+  for (uintptr_t i = 0, size = 1; i < 5 && size <= high - low; ++i, size *= 2) range.starts[i] = high - low - size + 1;
+  return range;
+}
 
 // What the assembly rewriter records of each variable of a unit.
 struct Variable {
@@ -105,7 +112,8 @@ struct Variable {
 
 extern "C" __attribute__((weak)) const Variable __start_offstride_variables[], __stop_offstride_variables[];
 
-inline Range free_reads[kSlots], free_writes[kSlots];
+Range free_reads[kSlots] asm("offstride_free_reads");
+inline Range free_writes[kSlots];
 inline Region* slots[kSlots];
 inline Region buffers[kBuffers], allocations[kAllocations];
 inline int allocations_used;
@@ -224,7 +232,7 @@ inline bool views_cover(const Region& r, uintptr_t address, size_t size) {
 
 // Sets the ranges that the hooks pass at once, for a kernel or else for the launcher.
 inline void set_free_ranges(bool kernel) {
-  const Range fibers = {stacks.begin(), stacks.begin() + Stacks::kBytes};
+  const Range fibers = range_of(stacks.begin(), stacks.begin() + Stacks::kBytes);
   const Range old = kernel ? launcher_stack : fibers, own = kernel ? fibers : launcher_stack;
   const auto set = [](const Range& where, const Range& range) {
     const int first = slot_of(where.low), last = slot_of(where.high - 1);
@@ -235,7 +243,7 @@ inline void set_free_ranges(bool kernel) {
   for (int64_t i = 0; job.wire && i < job.wire->buffer_count; ++i) {
     const Region& r = buffers[i];
     const bool free = r.use == Use::kRead && kernel == (r.place == Place::kDevice);
-    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = free ? Range{r.low, r.high} : Range{};
+    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = free ? range_of(r.low, r.high) : Range{};
   }
 }
 

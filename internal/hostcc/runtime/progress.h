@@ -1,7 +1,8 @@
 // Counts steps, to find hangs and to bound a job's work without a clock; and collects coverage.
 //
-// The assembly rewriter makes every basic block of a unit set its byte of coverage and take one unit
-// of fuel. When the fuel runs out, the whole tank is charged to the thread that is running.
+// The assembly rewriter makes every basic block of a unit set its byte of coverage. A step is a call
+// of a function or a round of a loop, and takes one unit of fuel. When the fuel runs out, the whole
+// tank is charged to the thread that is running.
 #ifndef OFFSTRIDE_PROGRESS_H
 #define OFFSTRIDE_PROGRESS_H
 

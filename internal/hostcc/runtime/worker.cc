@@ -111,7 +111,7 @@ __attribute__((constructor(101))) void set_up() {
     _exit(2);
   }
   if (!stacks.map()) give_up("map stacks");
-  launcher_stack = {address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end)};
+  launcher_stack = range_of(address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end));
   setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
   register_variables();
 }
