@@ -1,90 +1,90 @@
-// Package host is the device that needs no GPU. It runs CUDA and HIP source on the CPU and checks
-// every access, so it shows what a GPU hides: the line and thread of a stray access, races,
-// uninitialized reads, divergent barriers and hangs. It also gives the search its coverage.
+// Package host is the device that needs no GPU. It compiles unedited CUDA or HIP source for the CPU
+// with g++, runs it in a worker process, and checks every access.
 //
-// It needs no cgo, and imports only internal packages of Offstride.
+// It needs no cgo, and imports only Offstride's internal packages.
 package host
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/offstride/offstride/internal/cxx/cpu"
+	"github.com/offstride/offstride/host/internal/debuginfo"
 	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/hostcc"
 	"github.com/offstride/offstride/internal/worker"
 )
 
-// New returns the host device. It compiles with the g++ that OFFSTRIDE_CXX names, or else the one on
-// PATH, and fails with the command that installs one if there is none.
+// New returns the host device. Its compiler is the one that OFFSTRIDE_CXX names, or else g++; if
+// that is missing or unfit, the error says how to install one.
 func New() (device.Device, error) {
-	toolchain, err := cpu.Open(context.Background())
+	toolchain, err := hostcc.Find()
 	if err != nil {
 		return nil, err
 	}
-	return &host{toolchain}, nil
+	return hostDevice{toolchain}, nil
 }
 
-type host struct{ toolchain *cpu.Toolchain }
+type hostDevice struct{ toolchain *hostcc.Toolchain }
 
-func (h *host) Identity() device.Identity {
-	compiler := h.toolchain.Compiler
+func (d hostDevice) Identity() device.Identity {
+	compiler := d.toolchain.Compiler
 	return device.Identity{Kind: "host", Compiler: &compiler}
 }
 
-func (h *host) Build(ctx context.Context, units []device.Unit) (device.Program, error) {
-	built, err := h.toolchain.BuildWorker(ctx, units)
+func (d hostDevice) Build(ctx context.Context, units []device.Unit) (device.Program, error) {
+	built, err := d.toolchain.Worker(ctx, units)
 	if err != nil {
 		return nil, err
 	}
-	return newProgram(built), nil
+	return &program{path: built.Path, info: debuginfo.Open(built)}, nil
 }
 
-// deadline is only a backstop for a worker that sleeps: the worker bounds its own steps and CPU time.
-func deadline(work int) time.Duration {
-	return time.Minute + time.Duration(min(work, 1<<32))*40*time.Microsecond
+type program struct {
+	path string
+	info *debuginfo.Info
 }
 
 func (p *program) Start(ctx context.Context, _ int) (device.Runner, error) {
-	r, err := worker.Start(ctx, worker.Config{Path: p.path, Deadline: deadline, Locate: p.locate, Explain: p.explain})
+	started, err := worker.Start(ctx, worker.Config{Path: p.path, Deadline: deadline, Locate: p.locate})
 	if err != nil {
-		return nil, p.withLine(err)
+		return nil, err
 	}
-	return &runner{r, p}, nil
+	return runner{started}, nil
 }
 
-type runner struct {
-	*worker.Runner
-	program *program
+// deadline is generous, because the worker finds hangs itself by counting steps. Only a launch that
+// sleeps or blocks gets this far.
+func deadline(work int) time.Duration {
+	return time.Minute + time.Duration(min(work, 1<<28))*200*time.Microsecond
 }
 
-func (r *runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, error) {
+func (p *program) locate(pcs []uint64, access *device.Access) {
+	access.Source = p.info.Line(pcs)
+}
+
+func (p *program) Unreached(edges []uint32) []device.Line { return p.info.Unreached(edges) }
+
+type runner struct{ *worker.Runner }
+
+// unsupported is the kind of fault by which the worker says that the code needs a GPU.
+const unsupported = "unsupported"
+
+func (r runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, error) {
 	results, err := r.Runner.Run(ctx, jobs)
-	return results, r.program.withLine(err)
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		if fault := result.Fault; fault != nil && fault.Kind == unsupported {
+			return nil, unsupportedError(fault)
+		}
+	}
+	return results, nil
 }
 
-// explain returns the fault that a dying worker printed, if it did.
-func (p *program) explain(death worker.Death, _ *device.Job) *device.Fault {
-	fault := p.lastWords(death.Output)
-	if fault != nil {
-		fault.Step = death.Step
-	}
-	return fault
-}
-
-// withLine puts a worker's refusal to run some code into words.
-func (p *program) withLine(err error) error {
-	var refusal *device.SourceError
-	if !errors.As(err, &refusal) {
-		return err
-	}
-	fault := p.lastWords(refusal.Message)
-	if fault == nil {
-		return err
-	}
-	message := fmt.Sprintf("the host device cannot run %s: use --device cuda or --device hip, "+
-		"or keep the launch from reaching it with require or defines", fault.Detail)
+func unsupportedError(fault *device.Fault) error {
+	message := "the host device cannot run " + fault.Detail +
+		"\nRun it on a GPU (--device cuda or hip), or keep the launch from reaching it with `require` or `defines`."
 	if fault.Source.File != "" {
 		message = fault.Source.String() + ": " + message
 	}

@@ -124,6 +124,3 @@ func (o Options) Defines(macro string) bool {
 	}
 	return false
 }
-
-// LaunchFile is the file name that #line gives to generated code, which is not the user's.
-const LaunchFile = "offstride-launch"

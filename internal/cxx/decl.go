@@ -311,9 +311,3 @@ func (d *Decl) declareOperator(i int) {
 		}
 	}
 }
-
-// Instantiates reports whether the declaration is an explicit instantiation of a template.
-func (d *Decl) Instantiates() bool {
-	first, second := d.Tokens[0].Text, TextAt(d.Tokens, 1)
-	return first == "template" && second != "<" || first == "extern" && second == "template"
-}
