@@ -29,7 +29,7 @@ inline void on_absent_lane(const Thread& reader) {
            "takes a value from lane %d, which is not part of the shuffle", reader.source);
 }
 
-[[noreturn]] __attribute__((cold, noinline)) inline void fail_wrong_side(const Region& r, const Touch& t) {
+[[noreturn]] __attribute__((cold, noinline)) inline void fail_wrong_side(const Region& r, Touch t) {
   const Access access = access_to(&r, t.address, t.size, t.write, t.pc);
   if (sched.current) {
     fail("out-of-bounds", "a kernel touches host memory", access, "%s %s, which is in host memory", verb(t.write), r.name);
@@ -37,7 +37,7 @@ inline void on_absent_lane(const Thread& reader) {
   fail("crash", "host code touches device memory", access, "host code %s %s, which is in device memory", verb(t.write), r.name);
 }
 
-__attribute__((noinline)) inline void launcher_access(Region* r, const Touch& t) {
+__attribute__((noinline)) inline void launcher_access(Region* r, Touch t) {
   if (!r || r->place == Place::kVariable || r->place == Place::kShared) return;
   if (r->place == Place::kDevice && r->use != Use::kGone) fail_wrong_side(*r, t);
   check_bounds(*r, t.address, t.size, t.write, t.pc);

@@ -9,9 +9,24 @@
 #include "race.h"
 
 extern "C" {
-int64_t offstride_fuel = INT64_MAX;
-bool offstride_comparing;  // Comparisons call their hooks.
+extern int64_t offstride_fuel;
+extern bool offstride_comparing;  // Comparisons call their hooks.
 }
+
+// Kernels store to one and load the other all the time. At equal offsets in their pages, which is
+// where the linker tends to put them, the CPU would make each load wait for the store.
+asm(R"(
+  .pushsection .data
+  .balign 4096
+  .zero 2496
+  .globl offstride_fuel, offstride_comparing
+offstride_fuel:
+  .quad 0x7fffffffffffffff
+  .zero 56
+offstride_comparing:
+  .zero 64
+  .popsection
+)");
 
 namespace offstride {
 struct Call;

@@ -34,7 +34,7 @@ struct Cell {
   uint32_t before;  // What the bytes held before the write.
 };
 
-// An access by the current thread.
+// An access by the current thread. Slow paths take it by value, so that fast ones keep it in registers.
 struct Touch {
   uintptr_t address;
   size_t size;
@@ -132,7 +132,7 @@ OFFSTRIDE_INLINE void settle() {
   if (OFFSTRIDE_UNLIKELY(pending_count)) settle_pending();
 }
 
-__attribute__((noinline)) inline void conflict(const Region& r, const Touch& touch, const Cell& cell, uintptr_t address, int size,
+__attribute__((noinline)) inline void conflict(const Region& r, Touch touch, const Cell& cell, uintptr_t address, int size,
                                                Stamp other, uint32_t other_pc, bool other_writes) {
   if (touch.manner != kPlain && manner_of(other) != kPlain) {
     const bool both_volatile = touch.manner == kVolatile && manner_of(other) == kVolatile;
@@ -147,7 +147,7 @@ __attribute__((noinline)) inline void conflict(const Region& r, const Touch& tou
   }
 }
 
-__attribute__((cold, noinline)) inline void suspect_uninitialized(const Region& r, const Touch& touch) {
+__attribute__((cold, noinline)) inline void suspect_uninitialized(const Region& r, Touch touch) {
   describe(job.suspect, "uninitialized", "read", access_to(&r, touch.address, touch.size, false, touch.pc),
            "reads %zu byte%s at byte %zu of %s, which nothing has written", touch.size, plural(touch.size), touch.address - r.low,
            r.name);
@@ -234,7 +234,7 @@ inline void each_cell(Region& r, uintptr_t address, size_t size, Visit visit) {
   }
 }
 
-__attribute__((noinline)) inline void touch_cells(Region& r, const Touch& touch) {
+__attribute__((noinline)) inline void touch_cells(Region& r, Touch touch) {
   each_cell(r, touch.address, touch.size, [&](Cell& cell, uintptr_t at, int size) { touch_cell(r, touch, cell, at, size); });
 }
 
@@ -247,7 +247,7 @@ OFFSTRIDE_INLINE void touch_region(Region& r, const Touch& touch) {
   ensure_prepared(r, touch.address, touch.size);
   if (touch.write) note_writer(r, touch.address, touch.size, touch.pc);
   Cell& cell = cell_at(r, touch.address);
-  if (touch.size <= 4 && touch.size == size_t{1} << r.shift && touch.address % touch.size == 0 && !is_split(r, cell)) {
+  if (touch.size <= 4 && touch.size == size_t{1} << r.shift && (touch.address & (touch.size - 1)) == 0 && !is_split(r, cell)) {
     touch_cell(r, touch, cell, touch.address, touch.size);
   } else {
     touch_cells(r, touch);
