@@ -119,7 +119,11 @@ func (m *Mismatch) describe() string {
 		if e.Unwritten {
 			got = "was never written"
 		}
-		fmt.Fprintf(&b, "%s[%s] %s, want %s", m.Name, strings.Trim(graph.FormatInts(e.At), "()"), got, e.Want)
+		name := m.Name
+		if len(e.At) > 0 {
+			name += "[" + strings.Trim(graph.FormatInts(e.At), "()") + "]"
+		}
+		fmt.Fprintf(&b, "%s %s, want %s", name, got, e.Want)
 		if e.Bound != 0 {
 			fmt.Fprintf(&b, " ± %.2g", float64(e.Bound))
 		}

@@ -41,7 +41,7 @@ func Learn(c *graph.Case, passes func(*graph.Case) bool) Trigger {
 // String says in words what the failure needs.
 func (t Trigger) String() string {
 	if len(t) == 0 {
-		return "no layout, size or value is needed: it fails on plain operands"
+		return "nothing special: no one change of a layout, size or value makes it pass"
 	}
 	texts := make([]string, len(t))
 	for i, p := range t {

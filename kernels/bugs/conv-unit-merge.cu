@@ -5,10 +5,8 @@
 namespace bundled {
 
 inline void collapse_contiguous(PixelWalk& walk) {
-  bool in_run = false;
   for (int axis = 0; axis < kBatchAxis; ++axis) {
-    in_run = (axis + 1 < kBatchAxis && walk.continues(axis)) || (in_run && walk.length[axis + 1] == 1);
-    if (in_run) walk.merge_inward(axis);
+    if ((axis + 1 < kBatchAxis || walk.length[kBatchAxis] == 1) && walk.continues(axis)) walk.merge_inward(axis);
   }
 }
 
