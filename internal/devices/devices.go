@@ -22,10 +22,24 @@ var ErrNoGPU = gpu.ErrNoGPU
 // Vendors returns the kinds of GPU, in the order in which "auto" tries them.
 func Vendors() []*gpu.Vendor { return []*gpu.Vendor{cuda.Vendor(), hip.Vendor()} }
 
+// Opener opens a device that has no name.
+type Opener func(ctx context.Context, gpus []int) (device.Device, error)
+
+type openerKey struct{}
+
+// With returns a context under which Open uses the opener, whatever device is named. It lets a
+// package run the engine on a device of its own, with no such type in the engine's public options.
+func With(ctx context.Context, open Opener) context.Context {
+	return context.WithValue(ctx, openerKey{}, open)
+}
+
 // Open returns the device called auto, host, cuda or hip, over the GPUs with these numbers or over
 // all. Auto is the host only where there is no GPU hardware. An error is ctx's, a
 // *device.UnusableError, or else wrong usage.
 func Open(ctx context.Context, name string, gpus []int) (device.Device, error) {
+	if open, ok := ctx.Value(openerKey{}).(Opener); ok {
+		return open(ctx, gpus)
+	}
 	switch name {
 	case "auto", "":
 		d, err := openAny(ctx, gpus)

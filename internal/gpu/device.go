@@ -110,6 +110,9 @@ func (d *gpuDevice) Build(ctx context.Context, units []device.Unit) (device.Prog
 	}
 	if d.compiler == nil {
 		p.task = taskGuest
+		for _, unit := range units {
+			p.units = append(p.units, unit.Name)
+		}
 		return p, nil
 	}
 	var archs []string
@@ -118,11 +121,11 @@ func (d *gpuDevice) Build(ctx context.Context, units []device.Unit) (device.Prog
 	}
 	slices.Sort(archs)
 	archs = slices.Compact(archs)
-	p.libraries = make([]string, len(units))
+	p.units = make([]string, len(units))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, unit := range units {
 		group.Go(func() (err error) {
-			p.libraries[i], err = d.compiler.Build(ctx, unit, archs)
+			p.units[i], err = d.compiler.Build(ctx, unit, archs)
 			return err
 		})
 	}

@@ -28,7 +28,8 @@ type Launcher func(launch *Launch) error
 // Launch is one step of a job whose buffers are in place. It is valid until its Launcher returns.
 type Launch struct {
 	Step    *device.Step
-	Skipped bool // Set by the Launcher.
+	Unit    string // For a Launcher written in Go, the name of the step's unit.
+	Skipped bool   // Set by the Launcher.
 
 	executor *executor
 	flight   *flight
@@ -80,6 +81,7 @@ type executor struct {
 	arena   *arena
 	staging staging
 	launch  Launcher
+	units   []string
 
 	batch    *worker.Batch
 	step     int
@@ -92,7 +94,7 @@ func serve(vendor *Vendor, task role, launch Launcher) (worker.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &executor{driver: d, staging: staging{driver: d}, launch: launch}
+	e := &executor{driver: d, staging: staging{driver: d}, launch: launch, units: task.Units}
 	if err = firstError(d.initialize, d.bind); err == nil {
 		e.arena, err = newArena(d, task.Guarded)
 	}
@@ -105,6 +107,10 @@ func serve(vendor *Vendor, task role, launch Launcher) (worker.Handler, error) {
 			return nil, err
 		}
 		e.launch = units.launch
+	}
+	if other := otherCopy(d.path); other != "" {
+		return nil, unusable("the launch uses %s, but %s was loaded; set %s to the first, or %s to a compiler that goes with the second",
+			other, d.path, vendor.LibrarySetting, vendor.CompilerSetting)
 	}
 	return e.handle, nil
 }
@@ -192,7 +198,11 @@ func (e *executor) launchStep(f *flight) error {
 	if f.result.Status != device.Ran || e.step >= len(f.job.Steps) {
 		return nil
 	}
-	launch := Launch{Step: &f.job.Steps[e.step], executor: e, flight: f}
+	step := &f.job.Steps[e.step]
+	if step.Unit < 0 || step.Unit >= len(e.units) {
+		return unusable("a step names unit %d of %d", step.Unit, len(e.units))
+	}
+	launch := Launch{Step: step, Unit: e.units[step.Unit], executor: e, flight: f}
 	err := e.launch(&launch)
 	var source *device.SourceError
 	var broken *device.UnusableError
@@ -271,6 +281,9 @@ func (e *executor) fail(first, count int, err error) error {
 	}
 	return worker.ErrRecycle
 }
+
+// CodeError returns the error that a Launcher gives for an error code of the vendor's library.
+func CodeError(code int, text string) error { return &callError{code, text} }
 
 // codeOf returns the vendor's code for an error, or 0.
 func codeOf(err error) int {

@@ -19,10 +19,10 @@ const (
 )
 
 type program struct {
-	device    *gpuDevice
-	task      string
-	libraries []string
-	deadline  time.Duration
+	device   *gpuDevice
+	task     string
+	units    []string // As in role.
+	deadline time.Duration
 }
 
 func (p *program) Unreached([]uint32) []device.Line { return nil }
@@ -59,7 +59,7 @@ func (t *turn) end() {
 func (p *program) config(card Card) worker.Config {
 	d := p.device
 	config := worker.Self(roleVariable, role{
-		Kind: d.vendor.Kind, Task: p.task, Library: d.survey.loaded, Guarded: card.Unguarded == "", Units: p.libraries,
+		Kind: d.vendor.Kind, Task: p.task, Library: d.survey.loaded, Guarded: card.Unguarded == "", Units: p.units,
 	}.String())
 	config.Env = append(config.Env, d.vendor.showOnly(card))
 	config.Explain = explain

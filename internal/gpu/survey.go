@@ -33,7 +33,7 @@ type role struct {
 	Task    string
 	Library string   // The one to load. For taskList it may be empty.
 	Guarded bool     // Use virtual memory.
-	Units   []string // Shared libraries.
+	Units   []string // Shared libraries or, for taskGuest, the units' names.
 }
 
 const (

@@ -39,10 +39,6 @@ func loadUnits(d *driver, paths []string) (*units, error) {
 		if err != nil {
 			return nil, unusable("cannot load the compiled launch: %v; add the folder of a missing library to LD_LIBRARY_PATH", err)
 		}
-		if other := otherCopy(d.path); other != "" {
-			return nil, unusable("%s links kernels against %s, but %s was loaded; set %s or %s so that they match",
-				d.vendor.Compiler, other, d.path, d.vendor.LibrarySetting, d.vendor.CompilerSetting)
-		}
 		ready, step := dlsym(handle, "offstride_ready"), dlsym(handle, "offstride_step")
 		if ready == nil || step == nil {
 			return nil, unusable("%s exports no offstride_step; remove flags that hide symbols", path)
@@ -86,9 +82,6 @@ func cArray[T any](old []T, count int) []T {
 // launch is the Launcher of compiled units.
 func (u *units) launch(l *Launch) error {
 	step := l.Step
-	if step.Unit < 0 || step.Unit >= len(u.steps) {
-		return unusable("a step names unit %d of %d", step.Unit, len(u.steps))
-	}
 	u.operands, u.ints = cArray(u.operands, len(step.Operands)), cArray(u.ints, len(step.Ints))
 	copy(u.ints, step.Ints)
 	for i := range step.Operands {

@@ -13,12 +13,12 @@ import (
 	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
-// unitText is a unit as it stands in the file. The first unit comes last and at file scope, so that
-// KERNEL_SOURCE can replace it. Each other unit has a namespace, its system headers are included
-// before that opens, and its macros end with it: no unit sees another's names.
+// unitText is a unit as it stands in the file. A lone unit is at file scope, as in the user's build.
+// Of several, each has a namespace, its system headers are included before that opens, and its macros
+// end with it: no unit sees another's names.
 type unitText struct {
 	Number                    int
-	Nested                    bool
+	Nested, Replaceable       bool
 	Title, Macros, Source     string
 	Prelude, Postlude, Launch string
 	Modules                   string

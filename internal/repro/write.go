@@ -68,7 +68,7 @@ func Write(ctx context.Context, w io.Writer, p Program) error {
 		return fmt.Errorf("cannot write a repro: %w", err)
 	}
 	f := &file{
-		Comment: comment(p.Comment), Kind: p.Kind, Job: p.Job, Standard: "c++17", Seconds: 10 + min(p.Job.Work/100_000, 3600),
+		Comment: comment(p.Comment), Kind: p.Kind, Job: p.Job, Standard: "c++17", Replaced: "kernel.cu", Seconds: 10 + min(p.Job.Work/100_000, 3600),
 		LaunchHeader: device.LaunchHeader, CaseHeader: caseHeader, Runner: memoryHeader + "\n" + valuesHeader + "\n" + runHeader,
 	}
 	if err := f.addValues(p); err != nil {
@@ -124,8 +124,9 @@ func (f *file) addUnits(ctx context.Context, p Program) error {
 		used = append(used, step.Unit)
 	}
 	slices.Sort(used)
+	used = slices.Compact(used)
 	code, flags := f.Runner, []string{}
-	for _, number := range slices.Backward(slices.Compact(used)) {
+	for i, number := range used {
 		unit := p.Units[number]
 		u, err := newUnitText(ctx, number, unit)
 		if err != nil {
@@ -134,16 +135,18 @@ func (f *file) addUnits(ctx context.Context, p Program) error {
 		f.Units, f.EarlyMacros = append(f.Units, u), f.EarlyMacros+u.earlyMacros
 		f.Standard = max(f.Standard, cxx.OptionsOf(unit).Standard)
 		code += u.Prelude + u.Source + u.Postlude + u.Launch
-		if f.Replaced = "kernel.cu"; len(unit.Sources) > 0 {
+		if u.Replaceable = i == 0; u.Replaceable && len(unit.Sources) > 0 {
 			f.Replaced = printable(filepath.Base(unit.Sources[0]))
 		}
-		if u.Nested = number != used[0]; u.Nested {
+		if u.Nested = len(used) > 1; u.Nested {
 			f.Hoisted = append(f.Hoisted, u.includes...)
 		}
 		if u.Modules != "" {
 			f.ModuleHeader = platform.ModuleHeader + "\n"
 		}
-		flags = append(flags, withoutIncludes(unit.Flags)...)
+		if own := withoutIncludes(unit.Flags); !slices.Equal(own, flags) {
+			flags = append(flags, own...)
+		}
 		for _, lib := range unit.Libs {
 			if !strings.Contains(lib, "/") {
 				lib = "-l" + lib

@@ -2,6 +2,8 @@
 // vendor's library (testdata/driver.cc, which lists its settings), and for each compiler, which
 // builds kernels for the CPU with no checks. Only guard pages, canaries and values then show a bug.
 //
+// It also has the helpers for checking against the real toolchains.
+//
 // Only tests may import it. It imports the packages cxx and hostcc.
 package standin
 

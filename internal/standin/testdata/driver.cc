@@ -390,6 +390,11 @@ API(cuModuleLoadData, hipModuleLoadData)(void** module, const Elf64_Ehdr* image)
   return (*module = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW)) ? 0 : kInvalidImage;
 }
 
+API(cuModuleLoad, hipModuleLoad)(void** module, const char* path) {
+  READY();
+  return (*module = dlopen(path, RTLD_NOW)) ? 0 : kInvalidImage;
+}
+
 API(cuModuleGetFunction, hipModuleGetFunction)(void** kernel, void* module, const char* name) {
   READY();
   return (*kernel = dlsym(module, name)) ? 0 : kNotFound;

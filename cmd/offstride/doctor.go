@@ -1,0 +1,95 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/internal/devices"
+	"github.com/offstride/offstride/internal/doctor"
+)
+
+type doctorFlags struct {
+	device                  string
+	gpus                    []int
+	selfTest, needGPU, json bool
+}
+
+// checkup is what doctor prints as JSON.
+type checkup struct {
+	Format   int             `json:"format"`
+	Devices  []doctor.Status `json:"devices"`
+	Device   string          `json:"device,omitempty"` // The one that a run would use.
+	SelfTest []doctor.Check  `json:"self_test,omitempty"`
+}
+
+func doctorCommand() *cobra.Command {
+	var f doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "List the devices, their compilers and libraries, and what is missing",
+		Long: `List the devices, their compilers and libraries, and what is missing.
+
+The exit status is 3 if the device that --device chooses cannot be used, or fails its self-test.
+The self-test ends a kernel that hangs, which on some AMD GPUs resets the whole GPU.`,
+		Example: "  offstride doctor\n  offstride doctor --self-test --device cuda --gpus 0",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.device, "device", "auto", "the device that must work: auto, host, cuda or hip")
+	flags.IntSliceVar(&f.gpus, "gpus", nil, "the GPUs that must work, such as 0,2 (default all)")
+	flags.BoolVar(&f.selfTest, "self-test", false, "prove that the device catches accesses just outside an operand, and survives a hang")
+	flags.BoolVar(&f.needGPU, "skip-without-gpu", false, "exit with status 77 if the machine has no GPU hardware")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object")
+	return cmd
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command) (err error) {
+	result, text := checkup{Format: report.Format}, cmd.OutOrStdout()
+	if f.json {
+		text = io.Discard
+	}
+	if result.Devices, err = doctor.Examine(cmd.Context()); err != nil {
+		return &exitError{exitUnusable, err}
+	}
+	for _, status := range result.Devices {
+		status.Write(text)
+	}
+	err = f.tryDevice(cmd, text, &result)
+	if f.json {
+		err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(result))
+	}
+	if f.needGPU && errors.Is(err, devices.ErrNoGPU) {
+		return &exitError{exitSkipped, fmt.Errorf("skipped: %w", err)}
+	}
+	return err
+}
+
+func (f *doctorFlags) tryDevice(cmd *cobra.Command, text io.Writer, result *checkup) error {
+	open := devices.Open
+	if f.needGPU {
+		open = devices.OpenGPU
+	}
+	dev, err := open(cmd.Context(), f.device, f.gpus)
+	if err != nil {
+		return err
+	}
+	result.Device = dev.Identity().Kind
+	fmt.Fprintf(text, "\n--device %s runs on %s\n", f.device, result.Device)
+	if !f.selfTest {
+		return nil
+	}
+	result.SelfTest, err = doctor.SelfTest(cmd.Context(), dev)
+	if failed := doctor.WriteChecks(text, result.SelfTest); err == nil && failed > 0 {
+		err = fmt.Errorf("%d of the self-test's checks failed, so a run on this device can miss such bugs; --device host checks every access", failed)
+	}
+	if err != nil {
+		return &exitError{exitUnusable, err}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/internal/standin"
+)
+
+// onGPU runs the command line in this process, which the stand-ins' settings reach.
+func onGPU(t *testing.T, status int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, errs bytes.Buffer
+	if got := run(t.Context(), args, &out, &errs); got != status {
+		t.Fatalf("%q: exit status %d, want %d\n%s\n%s", args, got, status, &out, &errs)
+	}
+	return out.String(), errs.String()
+}
+
+func fuzzOnGPU(t *testing.T, status int, args ...string) (r report.Report) {
+	t.Helper()
+	stdout, _ := onGPU(t, status, append([]string{"fuzz", "--json", "--seed", "1", "--gpus", "1", "--corpus", t.TempDir()}, args...)...)
+	if err := json.Unmarshal([]byte(stdout), &r); err != nil {
+		t.Fatalf("%v in %s", err, stdout)
+	}
+	return r
+}
+
+// The stand-ins' kernels have no checks, so only guard pages and values can show these bugs.
+func TestTwinsAreFoundAndShrunkOnGPUs(t *testing.T) {
+	for _, kind := range standin.Kinds() {
+		for twin, most := range map[string]int{"bugs/scatter-stride-zero": 4, "bugs/conv-unit-merge": 16} {
+			t.Run(kind+"/"+twin, func(t *testing.T) {
+				standin.Use(t, kind)
+				r := fuzzOnGPU(t, exitFindings, twin, "--device", kind, "--cases", "50000")
+				f := r.Findings[0]
+				if r.Device != kind || len(r.Identity.Runtime.SHA256) != 64 || !strings.HasPrefix(r.Identity.Names[0], "Stand-in 1") {
+					t.Errorf("ran on %s, %+v", r.Device, r.Identity)
+				}
+				if f.Elements > most || f.Flaky != nil || f.Repro == "" || f.Site.Source == nil {
+					t.Errorf("want a steady finding of at most %d elements, with a repro and a line; got\n%v", most, &r)
+				}
+				onGPU(t, exitFindings, "replay", twin, f.Case, "--device", kind, "--corpus", t.TempDir())
+			})
+		}
+	}
+}
+
+func TestCorrectKernelsPassOnGPUs(t *testing.T) {
+	for _, kind := range standin.Kinds() {
+		for _, target := range []string{"kernels/scatter_add", "kernels/conv", "kernels/while", "kernels"} {
+			t.Run(kind+"/"+target, func(t *testing.T) {
+				standin.Use(t, kind)
+				if r := fuzzOnGPU(t, exitClean, target, "--cases", "300"); r.Device != kind || r.Cases != 300 || len(r.Identity.Names) != 1 {
+					t.Errorf("got\n%v", &r)
+				}
+			})
+		}
+	}
+}
+
+func TestEveryReportSaysWhenThereAreNoGuardPages(t *testing.T) {
+	standin.Use(t, "hip")
+	t.Setenv("STANDIN_QUIRKS", "rocm5")
+	if r := fuzzOnGPU(t, exitFindings, "bugs/scatter-stride-zero"); !strings.Contains(r.String(), "no guard pages") {
+		t.Errorf("got\n%v", &r)
+	}
+	t.Setenv("OFFSTRIDE_GPU_DEADLINE", "1s")
+	if stdout, _ := onGPU(t, exitUnusable, "doctor", "--self-test", "--gpus", "0"); !strings.Contains(stdout, "FAILED a read past the end") {
+		t.Errorf("got\n%s", stdout)
+	}
+}
+
+func TestNoSilentPassWithoutAGPU(t *testing.T) {
+	for _, command := range [][]string{{"doctor"}, {"fuzz", "kernels/scatter_add", "--corpus", t.TempDir()}} {
+		standin.Use(t, "cuda")
+		standin.Set(t, "STANDIN_GPUS=0", "OFFSTRIDE_HIP_LIBRARY=/no/libamdhip64.so")
+		_, stderr := onGPU(t, exitUnusable, append(command, "--skip-without-gpu")...)
+		for _, want := range []string{standin.Library(t, "cuda"), "OFFSTRIDE_CUDA_LIBRARY", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"} {
+			if !strings.Contains(stderr, want) {
+				t.Errorf("%s: no %q in\n%s", command[0], want, stderr)
+			}
+		}
+		standin.Set(t, standin.Machine(t))
+		onGPU(t, exitSkipped, append(command, "--skip-without-gpu")...)
+		onGPU(t, exitUnusable, append(command, "--device", "cuda")...)
+	}
+	var result checkup
+	if stdout, _ := onGPU(t, exitClean, "doctor", "--json"); json.Unmarshal([]byte(stdout), &result) != nil || result.Device != "host" || len(result.Devices) != 3 {
+		t.Errorf("got %s", stdout)
+	}
+}

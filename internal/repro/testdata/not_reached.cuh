@@ -1,0 +1,1 @@
+inline int not_reached() { return 0; }
