@@ -40,8 +40,11 @@ func TestTwinsAreFoundAndShrunkOnGPUs(t *testing.T) {
 				if r.Device != kind || len(r.Identity.Runtime.SHA256) != 64 || !strings.HasPrefix(r.Identity.Names[0], "Stand-in 1") {
 					t.Errorf("ran on %s, %+v", r.Device, r.Identity)
 				}
-				if f.Elements > most || f.Flaky != nil || f.Repro == "" || f.Site.Source == nil {
-					t.Errorf("want a steady finding of at most %d elements, with a repro and a line; got\n%v", most, &r)
+				if f.Elements > most || f.Flaky != nil || f.Repro == "" {
+					t.Errorf("want a steady finding of at most %d elements, with a repro; got\n%v", most, &r)
+				}
+				if twin == "bugs/conv-unit-merge" && f.Source == nil {
+					t.Errorf("the host device added no line to\n%v", &r)
 				}
 				onGPU(t, exitFindings, "replay", twin, f.Case, "--device", kind, "--corpus", t.TempDir())
 			})

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/offstride/offstride/internal/cxx"
@@ -91,46 +92,46 @@ func (c *Compiler) Build(ctx context.Context, unit device.Unit, archs []string) 
 		key = append(key, os.Getenv(name))
 	}
 	dir, err := cxx.Cached(ctx, key, func(dir string) (cxx.Inputs, error) {
+		reached, reachErr := cxx.Standalone(ctx, unit)
 		inputs, err := c.compile(ctx, dir, unit, whole.String(), options)
 		if refused := (*cxx.ToolError)(nil); errors.As(err, &refused) {
-			return c.compileReached(ctx, dir, unit, options, archs, refused)
+			if reachErr != nil {
+				return inputs, c.blame(ctx, dir, unit, archs, refused, nil)
+			}
+			inputs, err = c.compile(ctx, dir, unit, reached, options)
+			if again := (*cxx.ToolError)(nil); errors.As(err, &again) {
+				return inputs, c.blame(ctx, dir, unit, archs, refused, again)
+			}
+		}
+		// The compiler lists neither the files that were inlined, nor those of only one of its passes.
+		for _, match := range regexp.MustCompile(`(?m)^#line \d+ ("/.*")$`).FindAllStringSubmatch(reached, -1) {
+			if file, err := strconv.Unquote(match[1]); err == nil {
+				inputs.Files = append(inputs.Files, file)
+			}
 		}
 		return inputs, err
 	})
 	return filepath.Join(dir, libraryName), err
 }
 
-// compileReached is the second try. If it fails too, it works out whose fault that is.
-func (c *Compiler) compileReached(ctx context.Context, dir string, unit device.Unit, options, archs []string, first *cxx.ToolError) (cxx.Inputs, error) {
-	refused := first
-	if reached, err := cxx.Standalone(ctx, unit); err == nil {
-		inputs, err := c.compile(ctx, dir, unit, reached, options)
-		if !errors.As(err, &refused) {
-			// The compiler did not see the files whose text is inlined.
-			for _, file := range cxx.Scan(reached).Files {
-				if filepath.IsAbs(file) {
-					inputs.Files = append(inputs.Files, file)
-				}
-			}
-			return inputs, err
-		}
-	}
+// blame works out whose fault it is that a unit does not compile whole, nor as reached if that was tried.
+func (c *Compiler) blame(ctx context.Context, dir string, unit device.Unit, archs []string, whole, reached *cxx.ToolError) error {
 	empty := device.Unit{Launch: "void offstride_launch(::offstride::Call*) {}\n"}
 	options, err := c.options(ctx, empty, archs)
 	if err == nil {
 		_, err = c.compile(ctx, dir, empty, "", options)
 	}
 	if broken := (*cxx.ToolError)(nil); errors.As(err, &broken) {
-		return cxx.Inputs{}, unusable("%s cannot compile even an empty kernel for %s; repair it, or set %s to another\n%s",
+		return unusable("%s cannot compile even an empty kernel for %s; repair it, or set %s to another\n%s",
 			c.path, strings.Join(archs, ", "), c.vendor.CompilerSetting, head(broken.Output))
 	} else if err != nil {
-		return cxx.Inputs{}, err
+		return err
 	}
-	message := fmt.Sprintf("%s: %s cannot build the launch with its source:\n%s", unit.Name, c.vendor.Compiler, head(first.Output))
-	if refused != first {
-		message += "\nand with only the code that the launch reaches:\n" + head(refused.Output)
+	message := fmt.Sprintf("%s: %s cannot build the launch with its source:\n%s", unit.Name, c.vendor.Compiler, head(whole.Output))
+	if reached != nil {
+		message += "\nand with only the code that the launch reaches:\n" + head(reached.Output)
 	}
-	return cxx.Inputs{}, &device.SourceError{Message: message +
+	return &device.SourceError{Message: message +
 		"\ncorrect the launch or the source, or add what they need to include_dirs, defines, flags or libs"}
 }
 
