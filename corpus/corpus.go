@@ -1,13 +1,26 @@
 // Package corpus keeps cases and findings on disk. It imports only graph, and needs no cgo.
+//
+// A corpus is a folder:
+//
+//	CORPUS-FORMAT             the version of this layout
+//	findings/KIND-ID.case     a failing case as text, with its repro beside it
+//	cases/HASH.cases.zst      a pack of cases that added coverage
+//
+// A file is named after its contents, appears by an atomic rename, and is never edited. So any number
+// of processes can share a corpus, over a network file system too, with no lock.
 package corpus
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -15,21 +28,108 @@ import (
 	"github.com/offstride/offstride/internal/textfile"
 )
 
-// Corpus is a folder of cases. It is made when the first one is written.
-type Corpus struct{ dir string }
+// Format is the version of the layout that this release writes, and the newest that it reads.
+const Format = 1
+
+const (
+	formatFile = "CORPUS-FORMAT"
+	formatLine = "offstride corpus %d\n"
+	textSuffix = ".case"
+	packSuffix = ".cases.zst"
+	shortID    = 12 // Hexadecimal digits of an ID in the name of a text file.
+)
+
+// ErrNewer is wrapped by the error for a corpus that a later release wrote.
+var ErrNewer = errors.New("upgrade Offstride")
+
+// Corpus is a folder of cases. It is made when the first one is written. It is safe for concurrent use.
+type Corpus struct {
+	dir string
+
+	mu      sync.Mutex
+	indexed map[string]bool // The packs whose cases are in packed.
+	packed  map[digest]bool
+	offered map[string]bool // The files that ReadNew has returned.
+	room    *int64          // Nil if there is no limit.
+}
 
 // At returns the corpus in a folder.
-func At(dir string) *Corpus { return &Corpus{dir} }
+func At(dir string) *Corpus {
+	return &Corpus{dir: dir, indexed: map[string]bool{}, packed: map[digest]bool{}, offered: map[string]bool{}}
+}
 
-func id(c *graph.Case) string { return fmt.Sprintf("%x", sha256.Sum256(c.Text()))[:12] }
+// digest is the start of the SHA-256 of a text.
+type digest [16]byte
 
-func (k *Corpus) write(path string, data []byte) error {
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		err = renameio.WriteFile(path, data, 0o666)
+func digestOf(text []byte) digest {
+	sum := sha256.Sum256(text)
+	return digest(sum[:len(digest{})])
+}
+
+func (d digest) String() string { return hex.EncodeToString(d[:]) }
+
+// Limit lets packs and repros take only so many more bytes. Findings are written whatever the limit.
+func (k *Corpus) Limit(bytes int64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.room = &bytes
+}
+
+// reserve takes room for a file. The caller holds the lock.
+func (k *Corpus) reserve(size int) error {
+	if k.room == nil {
+		return nil
 	}
+	if *k.room < int64(size) {
+		return fmt.Errorf("%s is at its disk limit, so only findings are saved; raise --max-disk", k.dir)
+	}
+	*k.room -= int64(size)
+	return nil
+}
+
+// checkFormat reads a folder's format file. The error wraps fs.ErrNotExist if there is none.
+func checkFormat(path string) error {
+	text, err := textfile.Read(path, 256)
 	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(text), formatLine, &version); err != nil || version < 1 {
+		return fmt.Errorf("%s: line 1: expected %q; restore the file, or delete it", path, strings.TrimSpace(fmt.Sprintf(formatLine, Format)))
+	}
+	if version > Format {
+		return fmt.Errorf("%s: the corpus has format %d, and this release reads up to %d; %w", path, version, Format, ErrNewer)
+	}
+	return nil
+}
+
+// write makes a file of the corpus appear whole or not at all, and durably.
+func (k *Corpus) write(path string, data []byte) error {
+	marker := filepath.Join(k.dir, formatFile)
+	err := checkFormat(marker)
+	if errors.Is(err, ErrNewer) {
+		return err
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		_ = writeAtomically(marker, fmt.Appendf(nil, formatLine, Format)) // A folder without it has format 1.
+	}
+	if err := writeAtomically(path, data); err != nil {
 		return fmt.Errorf("cannot write to the corpus: %w; make room, or choose another folder with --corpus", err)
+	}
+	return nil
+}
+
+func writeAtomically(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(dir)); err != nil {
+		return err
+	}
+	if folder, err := os.Open(dir); err == nil {
+		defer folder.Close()
+		_ = folder.Sync() // Not every file system can.
 	}
 	return nil
 }
@@ -37,54 +137,85 @@ func (k *Corpus) write(path string, data []byte) error {
 // AddFinding writes a failing case as text, below a comment, and returns its path.
 func (k *Corpus) AddFinding(kind string, c *graph.Case, comment string) (string, error) {
 	var text []byte
-	for line := range strings.Lines(comment) {
+	for line := range strings.Lines(strings.ReplaceAll(comment, "\r", "\n")) {
 		text = append(text, strings.TrimSpace("# "+line)+"\n"...)
 	}
-	path := filepath.Join(k.dir, "findings", kind+"-"+id(c)+".case")
-	return path, k.write(path, append(text, c.Text()...))
+	body := c.Text()
+	path := filepath.Join(k.dir, "findings", kind+"-"+digestOf(body).String()[:shortID]+textSuffix)
+	text = append(bytes.ToValidUTF8(text, []byte("?")), body...)
+	if old, err := os.ReadFile(path); err == nil && bytes.HasSuffix(old, body) {
+		if _, err := graph.Parse(old); err == nil {
+			return path, nil // Its comment may have been reviewed, or added to.
+		}
+	}
+	return path, k.write(path, text)
 }
 
 // AddRepro writes the repro of the finding at that path beside it, and returns the repro's path.
 func (k *Corpus) AddRepro(finding, suffix string, program []byte) (string, error) {
-	path := strings.TrimSuffix(finding, ".case") + suffix
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	path := strings.TrimSuffix(finding, textSuffix) + suffix
+	if err := k.reserve(len(program)); err != nil {
+		return "", err
+	}
 	return path, k.write(path, program)
 }
 
-// AddCases keeps cases that added coverage.
+// AddCases packs those of the cases that the corpus does not have yet.
 func (k *Corpus) AddCases(cases []*graph.Case) error {
+	if len(cases) == 0 {
+		return nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.index()
+	var records []record
+	var p packer
 	for _, c := range cases {
-		path := filepath.Join(k.dir, "cases", id(c)+".case")
-		if _, err := os.Stat(path); err == nil {
+		text := c.Text()
+		if id := digestOf(text); !k.packed[id] {
+			records = append(records, p.pack(id, text))
+		}
+	}
+	_, err := k.addRecords(records)
+	return err
+}
+
+// index notes the cases of packs that are new. What is damaged does not count, and so is written again.
+func (k *Corpus) index() {
+	files, _ := os.ReadDir(filepath.Join(k.dir, "cases"))
+	for _, file := range files {
+		path := filepath.Join(k.dir, "cases", file.Name())
+		if !strings.HasSuffix(path, packSuffix) || k.indexed[path] {
 			continue
 		}
-		if err := k.write(path, c.Text()); err != nil {
-			return err
+		records, _ := readPack(path)
+		for _, r := range records {
+			k.packed[r.id()] = true
 		}
+		k.indexed[path] = true
 	}
-	return nil
 }
 
-// ReadCase reads the text form of one case. An error names the file and the line.
-func ReadCase(path string) (*graph.Case, error) {
-	text, err := textfile.Read(path, graph.MaxTextSize)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	c, err := graph.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; mend that line, or restore the file", path, err)
-	}
-	return c, nil
-}
-
-// Paths returns the files of all cases in the corpus.
-func (k *Corpus) Paths() ([]string, error) {
-	var paths []string
-	err := filepath.WalkDir(k.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && filepath.Ext(path) == ".case" {
-			paths = append(paths, path)
+// addRecords writes records as packs, each case once, and returns the packs' paths. The caller holds the lock.
+func (k *Corpus) addRecords(records []record) (paths []string, err error) {
+	for _, group := range groups(records) {
+		var data []byte
+		for _, r := range group {
+			data = append(data, r...)
 		}
-		return err
-	})
-	return paths, err
+		path := filepath.Join(k.dir, "cases", digestOf(data).String()+packSuffix)
+		if err = k.reserve(len(data)); err == nil {
+			err = k.write(path, data)
+		}
+		if err != nil {
+			return paths, err
+		}
+		for _, r := range group {
+			k.packed[r.id()] = true
+		}
+		paths, k.indexed[path], k.offered[path] = append(paths, path), true, true
+	}
+	return paths, nil
 }

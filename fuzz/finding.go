@@ -61,6 +61,9 @@ func (s *session) addCause(e *examined) *cause {
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 func (s *session) replayCommand(path string) string {
+	if s.repeat != "" {
+		return s.repeat
+	}
 	words := []string{"offstride", "replay", s.Target, path, "--device", s.report.Device}
 	for _, use := range s.Use {
 		words = append(words, "--use", use)

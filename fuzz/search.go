@@ -48,15 +48,12 @@ type batch struct {
 
 type searcher struct {
 	*session
-	edges    map[uint32]bool
-	seeds    []generate.Seed
 	ordered  int // Cases.
 	idle     int // Cases since one last ran.
 	deadline time.Time
 	timeIsUp atomic.Bool
 	orders   chan *batch
 	unmerged []*batch
-	repeats  map[target.Signature]*repeat
 }
 
 func (s *session) search(ctx context.Context) error {
@@ -66,7 +63,7 @@ func (s *session) search(ctx context.Context) error {
 	}
 	distance := max(leastDistance, 2*s.Jobs)
 	q := &searcher{
-		session: s, edges: map[uint32]bool{}, repeats: map[target.Signature]*repeat{}, orders: make(chan *batch, distance),
+		session: s, orders: make(chan *batch, distance),
 		deadline: time.Now().Add(cmp.Or(limit, math.MaxInt64/2)),
 	}
 	s.report.NotTried = (spec.Everything &^ s.generator.Also()).Names()

@@ -34,6 +34,14 @@ type session struct {
 	report    *report.Report
 	causes    []*cause
 	started   time.Time
+
+	device device.Device
+	repeat string // If set, the command that repeats a finding, in place of offstride replay.
+
+	// What the searches have learned. A soak has many in one session.
+	edges   map[uint32]bool
+	seeds   []generate.Seed
+	repeats map[target.Signature]*repeat
 }
 
 // load checks the options and reads the target. It is quick, and touches no device.
@@ -52,6 +60,7 @@ func load(opts Options) (*session, error) {
 	opts.Corpus = cmp.Or(opts.Corpus, defaultCorpus(opts.Target))
 	return &session{
 		Options: opts, target: t, generator: generate.New(t, also), corpus: corpus.At(opts.Corpus), started: time.Now(),
+		edges: map[uint32]bool{}, repeats: map[target.Signature]*repeat{},
 		report: &report.Report{Format: report.Format, Target: opts.Target, Findings: []report.Finding{}, NotRun: map[string]int{}},
 	}, nil
 }
@@ -93,6 +102,7 @@ func (s *session) build(ctx context.Context) error {
 		return err
 	}
 	id := dev.Identity()
+	s.device = dev
 	s.report.Device, s.report.Notes = id.Kind, id.Notes
 	s.report.Identity = report.Identity{Names: id.Names, Compiler: (*report.File)(id.Compiler), Runtime: (*report.File)(id.Runtime)}
 	if s.Jobs == 0 && id.Kind == "host" {

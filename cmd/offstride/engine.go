@@ -16,7 +16,8 @@ import (
 // engineFlags are the flags of every command that runs a target.
 type engineFlags struct {
 	fuzz.Options
-	json bool
+	json  bool
+	junit string
 }
 
 func (f *engineFlags) register(cmd *cobra.Command) {
@@ -28,6 +29,7 @@ func (f *engineFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Use, "use", nil, "a `manifest` to run in place of a bundled op, in a target that runs graphs")
 	flags.StringVar(&f.Corpus, "corpus", "", "the `folder` of cases and findings (default offstride-corpus/TARGET)")
 	flags.BoolVar(&f.json, "json", false, "print the report as one JSON object")
+	flags.StringVar(&f.junit, "junit", "", "write the report to this `file` as JUnit XML too")
 }
 
 // run calls the engine with a progress line, prints its report, and returns the command's error.
@@ -39,7 +41,7 @@ func (f *engineFlags) run(cmd *cobra.Command, target string, engine func(fuzz.Op
 	if f.NeedGPU && errors.Is(err, fuzz.ErrNoGPU) {
 		return &exitError{exitSkipped, fmt.Errorf("skipped: %w", err)}
 	}
-	if r == nil {
+	if err = errors.Join(err, writeJUnit(f.junit, target, r, err)); r == nil {
 		return err
 	}
 	if printErr := f.print(cmd, r); err == nil {

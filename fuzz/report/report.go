@@ -28,6 +28,9 @@ type Report struct {
 	Unreached   []Source       `json:"unreached,omitempty"` // Lines that were compiled and never ran.
 	Notes       []string       `json:"notes,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
+
+	Replayed []Replayed `json:"replayed,omitempty"` // Of a replay.
+	Campaign *Campaign  `json:"campaign,omitempty"` // Of a soak.
 }
 
 // Identity says what a run ran on.
@@ -71,7 +74,8 @@ type Finding struct {
 	Case        string   `json:"case"`     // The path of the saved case.
 	Repro       string   `json:"repro"`    // The path of the standalone program.
 
-	Count int `json:"count"` // Cases that failed for this cause.
+	Target string `json:"target,omitempty"` // In a soak, the target that has it.
+	Count  int    `json:"count"`            // Cases that failed for this cause.
 	Site
 	Other    *Site     `json:"other,omitempty"`    // The other side of a race, or the other barrier.
 	Memory   string    `json:"memory,omitempty"`   // What was accessed: an operand, "workspace", ...

@@ -40,6 +40,7 @@ func (b *fields) add(label, value string) {
 func (f *Finding) String() string {
 	var b fields
 	fmt.Fprintf(&b, "%s: %s\n", f.Kind, f.Title)
+	b.add("target", f.Target)
 	b.add("at", f.Site.describe())
 	if f.Other != nil {
 		b.add("and at", f.Other.describe())
@@ -162,6 +163,9 @@ func (r *Report) Summary() string {
 	b.add("device", strings.Join(r.Identity.Names, "\n"))
 	b.add("compiler", r.Identity.Compiler.describe())
 	b.add("runtime", r.Identity.Runtime.describe())
+	b.add("replayed", describeReplayed(r.Replayed))
+	b.add("targets", r.Campaign.describeTargets())
+	b.add("shards", r.Campaign.describeShards())
 	var lines []string
 	for _, f := range r.Known {
 		lines = append(lines, fmt.Sprintf("%s, in %s: %s", f.Kind, counted(f.Count, "case"), f.Title))

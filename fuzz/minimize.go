@@ -1,0 +1,70 @@
+package fuzz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/offstride/offstride/corpus"
+	"github.com/offstride/offstride/internal/target"
+)
+
+// MinimizeCorpus drops the packed cases that pass and take no edge of the target that a smaller case
+// does not. It keeps text files, and every case that fails, does not run or is not allowed. It runs on
+// the host device, which alone has coverage, and returns the count of cases before and after.
+func MinimizeCorpus(ctx context.Context, opts Options) (before, after int, err error) {
+	opts.Device = "host"
+	s, err := load(opts)
+	if err != nil {
+		return 0, 0, err
+	}
+	contents, err := s.savedCases(nil)
+	if err == nil {
+		contents, err = s.corpus.Read()
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	packed, err := packedBySize(contents)
+	if err == nil {
+		err = s.build(ctx)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	// One worker reports each edge once, for the first case that takes it.
+	dropped, edges := map[string]bool{}, 0
+	err = s.eachSaved(ctx, packed, 1, 0, func(one *saved) {
+		s.progress("replaying", 0)
+		edges += len(one.outcome.Edges)
+		if one.c != nil && s.count(&one.outcome) && one.outcome.Status == target.Passed && len(one.outcome.Edges) == 0 {
+			dropped[one.String()] = true
+		}
+	})
+	if err == nil && edges == 0 && len(packed) > 0 {
+		err = fmt.Errorf("%w with coverage, so the corpus is left as it is", ErrNothingRan)
+	}
+	if err == nil {
+		err = s.corpus.Repack(contents, func(e corpus.Entry) bool { return !dropped[e.String()] })
+	}
+	return len(contents.Entries), len(contents.Entries) - len(dropped), err
+}
+
+// packedBySize returns the packed cases, smallest first, or the damage among them.
+func packedBySize(contents *corpus.Contents) ([]corpus.Entry, error) {
+	damaged, sizes := slices.Clone(contents.Damaged), map[string]int{}
+	packed := slices.DeleteFunc(slices.Clone(contents.Entries), func(e corpus.Entry) bool { return !e.Packed() })
+	for _, e := range packed {
+		if c, err := e.Case(); err != nil {
+			damaged = append(damaged, err)
+		} else {
+			sizes[e.String()] = c.Elements()
+		}
+	}
+	if len(damaged) > 0 {
+		return nil, errors.Join(damageError(damaged), errors.New("nothing was changed"))
+	}
+	slices.SortStableFunc(packed, func(a, b corpus.Entry) int { return sizes[a.String()] - sizes[b.String()] })
+	return packed, nil
+}
