@@ -57,7 +57,7 @@ func checks() []check {
 		{"device_pointer", "", device.Crash, "host code reads in", false},
 		{"long_memset", "", device.OutOfBounds, "the last 1 past the end of out", false},
 		{"after_free", "", device.OutOfBounds, "freed", false},
-		{"exits", "", device.Crash, "exit(3)", false},
+		{"exits", "", device.Crash, `exit(3), after printing "bug is 1"`, false},
 		{"aborts", "", device.Crash, "aborts", false},
 		{"throws", "", device.Crash, "no such size", false},
 		{"host_divides", "", device.Crash, "divides an integer by zero", false},

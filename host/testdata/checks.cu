@@ -226,6 +226,7 @@ void after_free(float* out, const float* in, int n, bool bug) {
 }
 
 void exits(float*, const float*, int, bool bug) {
+  fprintf(stderr, "bug is %d\n", bug);
   if (bug) exit(3);  // exits
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,6 +99,9 @@ func (f *flattener) text(source *Source, path string) error {
 		done = d.End
 		f.depth += nesting(d)
 		original := source.Text[d.Offset:d.End]
+		if isConditional(d) {
+			original = f.settleTests(original, filepath.Dir(path))
+		}
 		switch {
 		case isPragmaOnce(d):
 			continue
@@ -130,11 +134,34 @@ func (f *flattener) text(source *Source, path string) error {
 	return nil
 }
 
+// settleTests answers __has_include for local files, which the flat text will not have beside it.
+func (f *flattener) settleTests(condition, dir string) string {
+	if !strings.Contains(condition, "__has_include") {
+		return condition
+	}
+	test := regexp.MustCompile(`__has_include\s*\(\s*("[^"]+"|<[^>]+>)\s*\)`)
+	return test.ReplaceAllStringFunc(condition, func(text string) string {
+		if f.find(test.FindStringSubmatch(text)[1], dir) != "" {
+			return "1"
+		}
+		return text
+	})
+}
+
 func (f *flattener) include(spelling, dir string) error {
 	if len(spelling) < 3 || spelling[0] != '"' && spelling[0] != '<' {
 		fmt.Fprintf(&f.out, "#include %s\n", spelling)
 		return nil
 	}
+	if path := f.find(spelling, dir); path != "" {
+		return f.file(path)
+	}
+	fmt.Fprintf(&f.out, "#if __has_include(%s)\n#include %[1]s\n#endif\n", spelling)
+	return nil
+}
+
+// find returns the local file that "name" or <name> means in a file of dir, or "".
+func (f *flattener) find(spelling, dir string) string {
 	name, dirs := strings.Trim(spelling, `"<>`), f.dirs
 	if filepath.IsAbs(name) {
 		dirs = []string{"/"}
@@ -144,11 +171,10 @@ func (f *flattener) include(spelling, dir string) error {
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return f.file(path)
+			return path
 		}
 	}
-	fmt.Fprintf(&f.out, "#if __has_include(%s)\n#include %[1]s\n#endif\n", spelling)
-	return nil
+	return ""
 }
 
 // IsToolkit reports whether a folder holds the headers of CUDA or HIP themselves.

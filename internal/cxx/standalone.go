@@ -238,7 +238,7 @@ func (p *pruner) prune(expanded *Source, first, end int) {
 // toolkitNamespaces stands for the headers that expand left out.
 func toolkitNamespaces() []Token {
 	var tokens []Token
-	for _, name := range []string{"cooperative_groups", "cub", "hipcub", "nvcuda", "wmma", "cuda", "chrono", "literals", "chrono_literals"} {
+	for _, name := range []string{"cooperative_groups", "cub", "hipcub", "nvcuda", "wmma", "cuda", "thrust", "chrono", "literals", "chrono_literals"} {
 		tokens = append(tokens, Token{Text: "namespace"}, Token{Text: name}, Token{Text: "{", Kind: Punct})
 	}
 	return tokens

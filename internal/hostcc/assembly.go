@@ -283,7 +283,7 @@ func variableName(symbol string) string {
 		return symbol
 	}
 	ending := regexp.MustCompile(`^(E|_\d|__\d+_)?(\.\d+)?$`)
-	for end := len(symbol); end > 0; end-- {
+	for end := 1; end <= len(symbol); end++ {
 		if !ending.MatchString(symbol[end:]) {
 			continue
 		}

@@ -86,6 +86,11 @@ func (r *rewriter) rewrite(tokens []cxx.Token) {
 			if before := cxx.TextAt(tokens, i-1); before != "(" && before != "," {
 				r.erase(tokens[i : i+1])
 			}
+		case "inline", "__inline__", "__inline":
+			// nvcc takes __forceinline__ next to inline.
+			if slices.Contains([]string{"inline", "__inline__", "__inline"}, cxx.TextAt(tokens, i-1)) {
+				r.erase(tokens[i : i+1])
+			}
 		case "asm", "__asm__", "__asm":
 			r.assembly(tokens, i)
 		case "<":

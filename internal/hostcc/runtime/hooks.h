@@ -181,7 +181,7 @@ void launch(const char* kernel, void (*thread)(const void*), const void* argumen
 int last_error(bool) { return kSuccess; }
 
 void* allocate(size_t bytes, Place place) {
-  if (bytes > kMaxAllocation * 64) return nullptr;
+  if (bytes > kMaxAllocation * 256) return nullptr;
   return allocate_region(bytes, place, Life::kUntilFreed, nullptr, place == Place::kDevice ? "cudaMalloc memory" : "mapped memory");
 }
 

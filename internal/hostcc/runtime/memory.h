@@ -19,7 +19,7 @@ constexpr int kBuffers = 128, kAllocations = 512;
 constexpr int kFirstSlot = 0x300, kFirstAllocationSlot = kFirstSlot + 4 * kBuffers;
 constexpr size_t kSmallestWindow = 1 << 20;
 constexpr size_t kKeptBytes = 4 << 20;  // The pages of a larger region go back when it ends.
-constexpr size_t kMaxAllocation = size_t{1} << 32;
+constexpr size_t kMaxAllocation = size_t{1} << 30;
 // Free address space on each side of a variable. The assembly rewriter leaves the same.
 constexpr size_t kSharedMargin = 256 << 10, kVariableMargin = kPage;
 

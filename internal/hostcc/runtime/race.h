@@ -69,6 +69,7 @@ constexpr int kMaxPending = 16;
 inline Conflict pending[kMaxPending];
 inline int pending_count;
 inline uintptr_t watched;
+inline bool variables_in_use;  // A kernel has touched a __device__ variable.
 
 inline void record_block(uint64_t block) {
   if (block_run_count == block_run_capacity) {
@@ -200,6 +201,7 @@ __attribute__((noinline)) inline void prepare(Region& r, uintptr_t address, size
     r.born = sched.block_start;
     memset(reinterpret_cast<void*>(r.low), sched.dirt, r.size());
   }
+  variables_in_use |= r.place == Place::kVariable;
   r.prepared = true;
   r.shift = __builtin_ctzll(address | size | 4);
   r.cells.reserve((((r.high - cell_base(r)) >> r.shift) + 1) * sizeof(Cell));

@@ -1,5 +1,6 @@
 // The checked worker: it serves jobs by the protocol of wire.h, and outlives what it can.
 #include <signal.h>
+#include <stdio_ext.h>
 #include <sys/time.h>
 
 #include <exception>
@@ -18,6 +19,7 @@ constexpr int kStalledSeconds = 2;  // Of CPU time without a step.
 
 Json json;
 Mapping operand_memory;
+char stdout_buffer[BUFSIZ], stderr_buffer[BUFSIZ];
 
 // Adds the return addresses that seem to lie on the stack. An unwinder would be exact, but could not
 // cope with a stack that a kernel has smashed.
@@ -34,9 +36,21 @@ Access with_callers(Access access, uintptr_t sp) {
   return access;
 }
 
+// Code that gives up has mostly said why, and its words are still in a buffer.
+[[noreturn]] void fail_with_last_words(const char* cause, const char* detail, const Access& access) {
+  const bool on_stderr = __fpending(stderr) > 0;
+  char* words = on_stderr ? stderr_buffer : stdout_buffer;
+  int size = __fpending(on_stderr ? stderr : stdout);
+  while (size > 0 && words[size - 1] == '\n') --size;
+  if (size == 0) fail("crash", cause, access, "%s", detail);
+  if (size > 300) words += size - 300, size = 300;
+  for (int i = 0; i < size; ++i) words[i] = static_cast<unsigned char>(words[i]) < ' ' ? ' ' : words[i];
+  fail("crash", cause, access, "%s, after printing \"%.*s\"", detail, size, words);
+}
+
 [[noreturn]] void crash(const char* cause, const char* detail, uintptr_t pc) {
   job.spoiled = true;
-  fail("crash", cause, with_callers(here(pc), address_of(__builtin_frame_address(0))), "%s", detail);
+  fail_with_last_words(cause, detail, with_callers(here(pc), address_of(__builtin_frame_address(0))));
 }
 
 void on_signal(int signal, siginfo_t* info, void* raw) {
@@ -51,7 +65,7 @@ void on_signal(int signal, siginfo_t* info, void* raw) {
   const Access access = with_callers(here(context->uc_mcontext.gregs[REG_RIP] + 1), sp);
   const char* who = sched.current ? "the kernel" : "host code";
   if (signal == SIGFPE) fail("crash", "SIGFPE", access, "%s divides an integer by zero", who);
-  if (signal == SIGABRT) fail("crash", "SIGABRT", access, "%s aborts", who);
+  if (signal == SIGABRT) fail_with_last_words("SIGABRT", "aborts", access);
   if (signal != SIGSEGV && signal != SIGBUS) fail("crash", "SIGILL", access, "%s executes a trap or an illegal instruction", who);
   if (const Region* r = slots[slot_of(address)]) {
     fail_outside(r, address, 1, context->uc_mcontext.gregs[REG_ERR] & 2, access.pcs[0]);
@@ -112,7 +126,8 @@ __attribute__((constructor(101))) void set_up() {
   }
   if (!stacks.map()) give_up("map stacks");
   launcher_stack = range_of(address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end));
-  setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
+  setvbuf(stdout, stdout_buffer, _IOFBF, BUFSIZ);
+  setvbuf(stderr, stderr_buffer, _IOFBF, BUFSIZ);
   register_variables();
 }
 
@@ -229,8 +244,11 @@ void finish_job() {
     if (allocations[i].life == Life::kStep) close_region(allocations[i]);
     if (allocations[i].life == Life::kUntilFreed) ++leaked, leaked_bytes += allocations[i].size();
   }
+  // In memory that outlives it, a job that was cut short may have left a lock held or a count half way.
+  const bool cut_short = job.status != OFFSTRIDE_WIRE_RAN && job.status != OFFSTRIDE_WIRE_SKIPPED;
+  if (cut_short && (variables_in_use || leaked > 0)) job.spoiled = true;
   if (leaked > kAllocations / 2 || leaked_bytes > (size_t{1} << 30)) job.spoiled = true;
-  if (job.status == OFFSTRIDE_WIRE_FAULTED) fflush(nullptr);
+  if (__fpending(stdout) > 0 || __fpending(stderr) > 0) fflush(nullptr);
   offstride_wire_finish(&wire, w, job.status, json.data(), json.size());
 }
 

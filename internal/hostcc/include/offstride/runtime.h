@@ -152,11 +152,11 @@ inline const char* cudaGetErrorString(cudaError_t error) {
 }
 inline const char* cudaGetErrorName(cudaError_t error) { return error == cudaSuccess ? "cudaSuccess" : cudaGetErrorString(error); }
 
-OFFSTRIDE_INLINE cudaError_t cudaStreamCreate(cudaStream_t* stream) { return offstride::answer(stream, 3); }
+OFFSTRIDE_INLINE cudaError_t cudaStreamCreate(cudaStream_t* stream) { return offstride::answer(stream, 3L); }
 OFFSTRIDE_INLINE cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
 OFFSTRIDE_INLINE cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return cudaStreamCreate(stream); }
 OFFSTRIDE_INLINE cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) { return offstride::answer(status, 0); }
-OFFSTRIDE_INLINE cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned = 0) { return offstride::answer(event, 1); }
+OFFSTRIDE_INLINE cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned = 0) { return offstride::answer(event, 1L); }
 OFFSTRIDE_INLINE cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return cudaEventCreate(event); }
 OFFSTRIDE_INLINE cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) { return offstride::answer(milliseconds, 1); }
 OFFSTRIDE_INLINE cudaError_t cudaGetDevice(int* device) { return offstride::answer(device, 0); }

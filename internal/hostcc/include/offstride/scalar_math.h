@@ -63,7 +63,7 @@ inline double inverse_erf(double y) {
 // A GPU's conversions saturate.
 template <class Integer>
 OFFSTRIDE_INLINE Integer saturated(double whole) {
-  constexpr Integer kMax = std::make_unsigned_t<Integer>(-1) >> std::is_signed_v<Integer>, kMin = ~kMax;
+  constexpr Integer kMax = std::make_unsigned_t<Integer>(-1) >> std::is_signed_v<Integer>, kMin = Integer(~kMax);
   return whole != whole ? 0 : whole >= double(kMax) ? kMax : whole <= double(kMin) ? kMin : Integer(whole);
 }
 
