@@ -11,7 +11,8 @@ func TestValues(t *testing.T) {
 	t.Parallel()
 	kernels := []check{
 		{name: "shuffles", shape: "2, dim3(16, 8)"}, {name: "lockstep", shape: "2, 64"}, {name: "late_lanes", shape: "1, 32"},
-		{name: "flag_wait", shape: "2, 128"}, {name: "groups", shape: "2, dim3(32, 2, 2)"}, {name: "cubs", shape: "2, 100"},
+		{name: "flag_wait", shape: "2, 128", suspect: true}, {name: "masked_sum", shape: "1, 32", suspect: true},
+		{name: "groups", shape: "2, dim3(32, 2, 2)"}, {name: "cubs", shape: "2, 100"},
 		{name: "halves", shape: "1, 1"}, {name: "intrinsics", shape: "1, 1"}, {name: "undefined", shape: "1, 1"},
 		{name: "atomics", shape: "2, 64"}, {name: "launches"},
 	}
@@ -26,7 +27,7 @@ func TestValues(t *testing.T) {
 				job := jobOf(variant, 64, false)
 				job.Warp = width
 				result := run(t, runner, job)
-				if result.Status != device.Ran || result.Kernels == 0 || result.Suspect != nil && kernel.name != "flag_wait" {
+				if result.Status != device.Ran || result.Kernels == 0 || result.Suspect != nil && !kernel.suspect {
 					t.Errorf("status %d after %d kernels, fault %+v, suspect %+v", result.Status, result.Kernels, result.Fault, result.Suspect)
 				}
 			})

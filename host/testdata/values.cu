@@ -31,6 +31,14 @@ KERNEL(shuffles) {
   assert(__syncthreads_count(id % 4 == 0) == 32 && __syncthreads_or(id == 99) && !__syncthreads_and(id != 99));
 }
 
+KERNEL(masked_sum) {
+  const auto mask = __ballot_sync(~0ull, threadIdx.x < 5);
+  if (threadIdx.x >= 5) return;
+  float sum = in[threadIdx.x];
+  for (int by = 16; by > 0; by /= 2) sum += __shfl_down_sync(mask, sum, by);
+  assert(threadIdx.x > 0 || sum == 15);
+}
+
 KERNEL(lockstep) {
   __shared__ float sums[64], scan[64];
   const int t = threadIdx.x;

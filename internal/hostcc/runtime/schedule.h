@@ -176,7 +176,9 @@ inline void complete_warp_op(Warp& w, uint64_t group) {
     } else if (t.op == WarpOp::kShuffle && group >> t.source & 1) {
       t.result = lanes[t.source].value;
     } else if (t.op == WarpOp::kShuffle) {
-      t.result = sched.dirt * 0x0101010101010101u;
+      // NVIDIA's own reduction sample adds in lanes that its mask leaves out, so those give zero.
+      const bool left_out = t.mask && !(t.mask >> t.source & 1);
+      t.result = left_out ? 0 : sched.dirt * 0x0101010101010101u;
       on_absent_lane(t);
     }
     make_ready(t);
