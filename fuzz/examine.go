@@ -16,6 +16,8 @@ import (
 const (
 	flakyRuns  = 20          // Runs that measure the rate of a failure that did not come back at once.
 	shrinkTime = time.Minute // For one failure; most take well under a second.
+	// A wrong value is not shrunk to one that is within this many bounds of right, where it would look like noise.
+	plainExcess = 8
 )
 
 // examined is a failure that has been confirmed, shrunk and explained.
@@ -122,6 +124,7 @@ func (s *session) minimize(ctx context.Context, e *examined) failing {
 	if mode&target.Explain == 0 && want.Kind == target.WrongResult {
 		want = target.Signature{Kind: want.Kind, Op: want.Op}
 	}
+	plain := min(e.failure.Mismatch.Excess(), plainExcess)
 	r, small := rand.New(rand.NewSource(1)), s.generator
 	shrink.Minimize(ctx, e.c, shrink.Options{
 		Fit: s.target.Fit, KeepNodes: s.target.Spec != nil,
@@ -129,7 +132,7 @@ func (s *session) minimize(ctx context.Context, e *examined) failing {
 			s.progress("shrinking", best.c.Elements())
 			for range e.repeats() {
 				if f := p.run(c, mode).Failure; f != nil {
-					if f.Signature() == want {
+					if f.Signature() == want && f.Mismatch.Excess() >= plain {
 						best = failing{c, f}
 					}
 					return best.c == c

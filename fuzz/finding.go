@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -92,6 +93,10 @@ func (s *session) describe(e *examined) report.Finding {
 	} else {
 		out.Graph = c.NodesText()
 	}
+	if f.Mismatch != nil && !slices.ContainsFunc(f.Mismatch.Elements, isFarOff) {
+		out.Notes = append(out.Notes, "the error is small, but more than rounding can explain: the kernel loses digits that the formula keeps.\n"+
+			`If that is intended, write the formula as the kernel computes it, or set accumulate = "T"`)
+	}
 	if located.Other != nil {
 		out.Other = new(siteOf(located.Other))
 	}
@@ -99,6 +104,10 @@ func (s *session) describe(e *examined) report.Finding {
 		out.Memory, out.Position = f.Place.Operand, &f.Place.Position
 	}
 	return out
+}
+
+func isFarOff(e target.Element) bool {
+	return e.Bound == 0 || !(math.Abs(e.Got-e.Want) <= 0.02*math.Abs(e.Want))
 }
 
 func siteOf(a *device.Access) report.Site {

@@ -106,7 +106,9 @@ type summer struct {
 }
 
 func (ev *evaluator) summer(d graph.DType, products bool, operands ...*Value) *summer {
-	return &summer{ev, d, &formats[d], ev.accumulator(d), factsOf(operands...), products}
+	s := &summer{ev, d, &formats[d], ev.accumulator(d), factsOf(operands...), products}
+	s.whole = s.whole && !ev.inexact
+	return s
 }
 
 // accumulated returns the sum as the accumulator holds it. Done says that it needs no rounding.

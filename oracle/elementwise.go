@@ -48,6 +48,9 @@ func elementwise(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 	if n.Op == "cast" && !out.DType.IsFloat() && out.DType != graph.Bool {
 		out.ties = in[0].ties
 	}
+	if n.Op == "add" || n.Op == "sub" {
+		f = intoSums(f, in[0].terms, in[1].terms)
+	}
 	operands := [3]func(int) num{}
 	for k := range operands {
 		switch {
@@ -87,8 +90,8 @@ func special(v float64, a, b num) (num, bool) {
 	return num{v, 0}, !finite(a.v) || !finite(b.v)
 }
 
-func areWhole(a, b num) bool {
-	return a.e == 0 && b.e == 0 && a.v == math.Trunc(a.v) && b.v == math.Trunc(b.v)
+func (ev *evaluator) areWhole(a, b num) bool {
+	return !ev.inexact && a.e == 0 && b.e == 0 && a.v == math.Trunc(a.v) && b.v == math.Trunc(b.v)
 }
 
 // add charges the rounding to the operands' magnitudes, and keeps well inside the exact integers,
@@ -98,7 +101,7 @@ func (ev *evaluator) add(d graph.DType, a, b num) num {
 	if y, ok := special(x.v, a, b); ok {
 		return y
 	}
-	if mag := math.Abs(a.v) + math.Abs(b.v); f.float && (!areWhole(a, b) || mag > f.exact/4) {
+	if mag := math.Abs(a.v) + math.Abs(b.v); f.float && (!ev.areWhole(a, b) || mag > f.exact/4) {
 		x.e += f.unit*(mag+x.e) + f.tiny
 	}
 	return ev.round(f, x, 0)
@@ -109,7 +112,7 @@ func multiply(ev *evaluator, d graph.DType, a, b, _ num) num {
 	if _, ok := special(x.v, a, b); ok {
 		return x
 	}
-	if areWhole(a, b) && math.Abs(x.v) <= f.exact {
+	if ev.areWhole(a, b) && math.Abs(x.v) <= f.exact {
 		return x
 	}
 	return ev.round(f, x, 1)

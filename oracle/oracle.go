@@ -22,7 +22,7 @@ var ErrDropped = errors.New("the case has no reference")
 
 const (
 	maxTrips   = 1 << 17 // Of one loop.
-	maxWork    = 1 << 29 // Operations of a whole case.
+	maxWork    = 1 << 28 // Operations of a whole case.
 	sampleWork = 1 << 27 // A matmul or conv with more multiply-adds is computed only where it is asked for.
 	nodeWork   = 32      // What a node costs beyond its elements, so that long scalar loops count.
 )
@@ -64,6 +64,7 @@ type evaluator struct {
 	spent   int
 	node    *graph.Node
 	dropped error
+	inexact bool // Take every operation to round, integers or not.
 }
 
 // A reference fills in out, whose type is known, from the node's inputs.
@@ -158,18 +159,24 @@ func (ev *evaluator) run(nodes []graph.Node) {
 		case "reduce":
 			ev.reduce(n, in[0], in[1])
 		default:
-			types := make([]graph.Type, len(in))
-			for k, v := range in {
-				types[k] = v.Type
-			}
-			out := &Value{}
-			out.Type, _ = n.Infer(types...) // The case is valid.
-			if ev.spend(graph.Numel(out.Shape) + nodeWork) {
-				referenceOf(n.Op)(ev, n, in, out)
-			}
-			ev.values[n.Out[0]] = out
+			ev.values[n.Out[0]] = ev.regrouped(n, in, ev.compute(n, in))
 		}
 	}
+}
+
+// compute returns the result of a node that has no body.
+func (ev *evaluator) compute(n *graph.Node, in []*Value) *Value {
+	types := make([]graph.Type, len(in))
+	for k, v := range in {
+		types[k] = v.Type
+	}
+	out := &Value{}
+	out.Type, _ = n.Infer(types...) // The case is valid.
+	if ev.spend(graph.Numel(out.Shape) + nodeWork) {
+		referenceOf(n.Op)(ev, n, in, out)
+	}
+	out.terms = termsOf(n, in)
+	return out
 }
 
 // call runs a body. It returns nil if the case was dropped.

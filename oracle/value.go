@@ -25,6 +25,10 @@ type Value struct {
 	lazy   func(i int) num   // Stands in for values and bounds in a value that is too large.
 	ties   map[int][]float64 // For an element with several right answers, all of them.
 	facts  *facts
+
+	// How a kernel may regroup the arithmetic; see regroup.go.
+	rounded func() *Value // For an exact result of arithmetic, the same with the bounds that rounding would give it.
+	terms   int           // The length of the sum that it is, or is a multiple of.
 }
 
 // facts lets sums skip tests on each term.

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -124,9 +125,11 @@ func (m *Mismatch) describe() string {
 		if len(e.At) > 0 {
 			name += "[" + strings.Trim(graph.FormatInts(e.At), "()") + "]"
 		}
-		fmt.Fprintf(&b, "%s %s, want %s", name, got, e.Want)
-		if e.Bound != 0 {
-			fmt.Fprintf(&b, " ± %.2g", float64(e.Bound))
+		if fmt.Fprintf(&b, "%s %s, want ", name, got); e.Bound == 0 {
+			b.WriteString(e.Want.String())
+		} else { // Digits far below the bound say nothing.
+			digits := min(max(math.Log10(math.Abs(float64(e.Want/e.Bound)))+2, 3), 17)
+			fmt.Fprintf(&b, "%.*g ± %.2g", int(digits), float64(e.Want), float64(e.Bound))
 		}
 		b.WriteByte('\n')
 	}

@@ -8,6 +8,7 @@ package target
 import (
 	"context"
 	"io"
+	"math"
 
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/device"
@@ -112,6 +113,22 @@ type Mismatch struct {
 	Type          graph.Type
 	Wrong, Judged int
 	Elements      []Element // The first few that are wrong.
+}
+
+// Excess returns the greatest error among the listed elements, in units of its bound. It is infinite
+// where a value had to be exact or is not finite, and for a nil mismatch.
+func (m *Mismatch) Excess() float64 {
+	if m == nil {
+		return math.Inf(1)
+	}
+	most := 0.0
+	for _, e := range m.Elements {
+		most = max(most, math.Abs(e.Got-e.Want)/e.Bound)
+	}
+	if math.IsNaN(most) {
+		return math.Inf(1)
+	}
+	return most
 }
 
 // Element is one wrong element.

@@ -1,0 +1,124 @@
+"""Evaluates cases with PyTorch, all in float64. Reads and writes one JSON object a line."""
+
+import json
+import sys
+
+import torch
+from torch.nn import functional
+
+LAST_FLOAT, BOOL = 4, 10  # Numbers of dtypes.
+POINTWISE = {
+    "not": lambda a: 1 - a,
+    "and": torch.minimum,
+    "or": torch.maximum,
+    "where": lambda c, a, b: torch.where(c != 0, a, b),
+}
+
+
+def convolve(x, w, bias, attrs):
+    padding = []
+    for before, after in zip(attrs["pad"], attrs["pad_end"], strict=True):
+        padding = [before, after, *padding]
+    conv = getattr(functional, f"conv{x.dim() - 2}d")
+    return conv(functional.pad(x, padding), w, bias, attrs["stride"], 0, attrs["dilation"], attrs["groups"][0])
+
+
+def gradient(op, grad, other, attrs):
+    wanted = torch.zeros(attrs["shape"], requires_grad=True)
+    x, w = (wanted, other) if op == "conv_input_grad" else (other, wanted)
+    return torch.autograd.grad(convolve(x, w, None, attrs), wanted, grad)[0]
+
+
+def pool(op, x, attrs):
+    padding = [side for pad in reversed(attrs["pad"]) for side in (pad, pad)]
+    x = functional.pad(x, padding, value=-torch.inf if op == "max_pool" else 0)
+    return getattr(functional, f"{op}{x.dim() - 2}d")(x, attrs["window"], attrs["stride"])
+
+
+def compute(node, args, dtype):
+    op = node["Op"]
+    attrs = {a["Name"]: a["Ints"] or [] for a in node["Attrs"] or []}
+    dim = attrs.get("dim", [0])[0]
+    x = args[0] if args else None
+    match op:
+        case "const" | "unset":
+            return torch.full(attrs.get("shape", []), float(node["Value"]))
+        case "cast":
+            return x != 0 if dtype == BOOL else x.trunc() if dtype > LAST_FLOAT else x
+        case "div":
+            return torch.div(*args, rounding_mode="trunc" if dtype > LAST_FLOAT else None)
+        case "transpose":
+            return x.permute(attrs["perm"])
+        case "expand" | "reshape":
+            return getattr(x, op)(attrs["shape"])
+        case "slice":
+            return x.index_select(dim, attrs["start"][0] + attrs["step"][0] * torch.arange(attrs["count"][0]))
+        case "squeeze" | "unsqueeze" | "softmax" | "cumsum":
+            return getattr(x, op)(dim)
+        case "sum" | "mean" | "argmax":
+            return getattr(x, op)(dim, keepdim=True)
+        case "max" | "min":
+            return getattr(x, "a" + op)(dim, keepdim=True)
+        case "gather" | "index_select":
+            return getattr(x, op)(dim, args[1].long())
+        case "scatter_add":
+            total = x.scatter_add(dim, args[1].long(), args[2])
+            return total != 0 if dtype == BOOL else total
+        case "set_slice":
+            return x.index_copy(dim, args[1].long().reshape(1), args[2])
+        case "concat":
+            return torch.cat(args, dim)
+        case "pad":
+            sides = zip(reversed(attrs["before"]), reversed(attrs["after"]), strict=True)
+            return functional.pad(x, [side for pair in sides for side in pair])
+        case "conv":
+            return convolve(x, args[1], args[2] if len(args) > 2 else None, attrs)
+        case "conv_input_grad" | "conv_weight_grad":
+            return gradient(op, *args, attrs)
+        case "max_pool" | "avg_pool":
+            return pool(op, x, attrs)
+    return (POINTWISE.get(op) or getattr(torch, op))(*args)
+
+
+def call(body, args, env):
+    env = env | dict(zip(body["Params"], args, strict=True))
+    run(body["Nodes"], env)
+    return [env[name] for name in body["Results"]]
+
+
+def run(nodes, env):
+    """Env maps each name to a tensor and its dtype."""
+    for node in nodes or []:
+        op, args = node["Op"], [env[name] for name in node["In"] or []]
+        if op == "while":
+            while call(node["Bodies"][0], args, env)[0][0].item():
+                args = call(node["Bodies"][1], args, env)
+        elif op == "reduce":
+            (x, dtype), dim = args[0], node["Attrs"][0]["Ints"][0]
+            total = args[1][0].expand(x.shape[:dim] + (1,) + x.shape[dim + 1 :])
+            for k in range(x.shape[dim]):
+                total = call(node["Bodies"][0], [(total, dtype), (x.narrow(dim, k, 1), dtype)], env)[0][0]
+            args = [(total, dtype)]
+        else:
+            dtype = node["DType"] or args[-1 if op == "where" else 0][1]
+            dtype = BOOL if op in ("lt", "le", "gt", "ge", "eq", "ne") else LAST_FLOAT + 1 if op == "argmax" else dtype
+            result = compute(node, [tensor for tensor, _ in args], dtype)
+            args = [(torch.empty(result.shape).copy_(result.detach()), dtype)]
+        env.update(zip(node["Out"], args, strict=True))
+
+
+def main():
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(1)
+    for line in sys.stdin:
+        job = json.loads(line)
+        env = {}
+        for x in job["case"]["Inputs"] or []:
+            values = torch.tensor(job["values"][x["Name"]] or [], dtype=torch.float64)
+            env[x["Name"]] = (values.reshape(x["Shape"] or []), x["DType"])
+        run(job["case"]["Nodes"], env)
+        outputs = {out["From"]: env[out["From"]][0].nan_to_num().flatten().tolist() for out in job["case"]["Outputs"]}
+        print(json.dumps(outputs))
+
+
+main()
