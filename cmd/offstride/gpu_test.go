@@ -3,6 +3,10 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,4 +99,35 @@ func TestNoSilentPassWithoutAGPU(t *testing.T) {
 	if stdout, _ := onGPU(t, exitClean, "doctor", "--json"); json.Unmarshal([]byte(stdout), &result) != nil || result.Device != "host" || len(result.Devices) != 3 {
 		t.Errorf("got %s", stdout)
 	}
+}
+
+// The script and the binary are enough, wherever they are.
+func TestGPUCheckScript(t *testing.T) {
+	dir := t.TempDir()
+	script, err := os.ReadFile("../../scripts/gpu-check.sh")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, "gpu-check.sh"), script, 0o700)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if output, err := exec.Command("go", "build", "-o", filepath.Join(dir, "offstride"), ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	standin.Use(t, "cuda")
+	standin.Set(t, "OFFSTRIDE_GPU_DEADLINE=2s", "OFFSTRIDE_HIP_LIBRARY=/no/libamdhip64.so", "OFFSTRIDE=", "TMPDIR="+dir)
+	check := func(status int, pattern string, args ...string) {
+		t.Helper()
+		cmd := exec.Command("bash", append([]string{filepath.Join(dir, "gpu-check.sh"), "--seconds", "1"}, args...)...)
+		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != status || !regexp.MustCompile(pattern).Match(output) {
+			t.Errorf("%q: %v\n%s\nwant status %d and %s", args, cmd.ProcessState, output, status, pattern)
+		}
+	}
+	check(1, `self-test +ok +9 checks\nkernels/scatter_add +ok +\d+ cases, \d+ a second\nbugs/scatter-stride-zero +ok +\S+ at case \d+, \d elements\n`+
+		`bugs/none +FAILED +exit status 2.*\n1 failed`, "kernels/scatter_add", "bugs/scatter-stride-zero", "bugs/none")
+	t.Setenv("STANDIN_GPUS", "0")
+	check(exitUnusable, "lists none", "--skip-without-gpu")
+	standin.Set(t, standin.Machine(t))
+	check(exitUnusable, "no NVIDIA or AMD GPU")
+	check(exitSkipped, "no NVIDIA or AMD GPU", "--skip-without-gpu")
 }

@@ -60,7 +60,8 @@ func otherCopy(library string) string {
 	maps, _ := os.ReadFile("/proc/self/maps")
 	for line := range strings.Lines(string(maps)) {
 		_, path, _ := strings.Cut(strings.TrimSpace(line), " /")
-		if path = "/" + path; strings.HasPrefix(filepath.Base(path), stem+".so") {
+		// Under WSL, libcuda is a shim that loads the driver's own.
+		if path = "/" + path; strings.HasPrefix(filepath.Base(path), stem+".so") && !strings.HasPrefix(path, "/usr/lib/wsl/") {
 			if info, err := os.Stat(path); err == nil && loaded != nil && !os.SameFile(info, loaded) {
 				return path
 			}

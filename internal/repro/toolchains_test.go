@@ -1,6 +1,6 @@
 //go:build toolchains
 
-package repro
+package repro_test
 
 import (
 	"os"
@@ -11,13 +11,23 @@ import (
 	"testing"
 
 	"github.com/offstride/offstride/internal/devices"
+	"github.com/offstride/offstride/internal/repro"
 )
 
-// A repro builds by the commands in its own header. With no GPU in sight it must not pass.
-func TestTheVendorsCompileARepro(t *testing.T) {
-	p := twoUnits(t)
-	p.Units[1].Modules = []string{testdata(t, "not_reached.cuh")}
-	source, text := write(t, p)
+func TestTheVendorsCompileRepros(t *testing.T) {
+	for name, source := range map[string]string{
+		"two units and a module": repro.WriteTwoUnits(t), "conv": emit(t, "bugs/conv-unit-merge"), "a graph": emit(t, "bugs/while-lost-swap"),
+	} {
+		t.Run(name, func(t *testing.T) { compileByItsHeader(t, source) })
+	}
+}
+
+// compileByItsHeader follows the commands at the top of a repro. With no GPU in sight it must not pass.
+func compileByItsHeader(t *testing.T, source string) {
+	text, err := os.ReadFile(source)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, vendor := range devices.Vendors() {
 		t.Run(vendor.Kind, func(t *testing.T) {
 			t.Parallel()
@@ -25,7 +35,7 @@ func TestTheVendorsCompileARepro(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			command := regexp.MustCompile(`(?m)^// +` + vendor.Compiler + ` (.*) && \./repro$`).FindStringSubmatch(text)
+			command := regexp.MustCompile(`(?m)^// +` + vendor.Compiler + ` (.*) && \./repro$`).FindStringSubmatch(string(text))
 			args := strings.Fields(strings.NewReplacer("THIS_FILE.cu", source, "-arch=native", "-arch=sm_80").Replace(command[1]))
 			if vendor.Kind == "hip" {
 				args = append(args, "--offload-arch=gfx90a")
@@ -35,11 +45,11 @@ func TestTheVendorsCompileARepro(t *testing.T) {
 			if output, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(output), "warning") {
 				t.Fatalf("%v: %v\n%s", cmd, err, output)
 			}
-			program := filepath.Join(cmd.Dir, "repro")
-			if _, err := os.Stat(program); err != nil {
-				t.Fatal(err)
+			cmd = exec.Command(filepath.Join(cmd.Dir, "repro"))
+			cmd.Env = append(os.Environ(), "CUDA_VISIBLE_DEVICES=-1", "HIP_VISIBLE_DEVICES=-1")
+			if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 3 || !strings.Contains(string(output), "no GPU runs") {
+				t.Errorf("%v\n%s", cmd.ProcessState, output)
 			}
-			wantRun(t, program, 3, "no GPU runs this build", "CUDA_VISIBLE_DEVICES=-1", "HIP_VISIBLE_DEVICES=-1")
 		})
 	}
 }

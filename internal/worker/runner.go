@@ -19,6 +19,8 @@ const (
 	tick = 50 * time.Millisecond
 	// startPatience bounds a worker's setup, in which a driver may compile PTX or Python load torch.
 	startPatience = 5 * time.Minute
+	// extentWork is the Job.Work that a buffer's further extent is worth: a GPU may have to map it.
+	extentWork = 1000
 	// maxIdleDeaths is how many workers in a row may end without finishing or being blamed for a job.
 	maxIdleDeaths = 3
 )
@@ -255,6 +257,9 @@ func (r *Runner) deadline(jobs []*device.Job) time.Duration {
 	work := 0
 	for _, job := range jobs[first : first+count] {
 		work += min(max(job.Work, 0), 1<<40)
+		for _, buffer := range job.Buffers {
+			work += extentWork * max(len(buffer.Extents)-1, 0)
+		}
 	}
 	return r.config.Deadline(work)
 }
