@@ -48,6 +48,23 @@ func (s *session) record(ctx context.Context, e *examined) {
 		return
 	}
 	c.Repro = path
+	s.attach(c, e)
+}
+
+// attach saves the second file of a finding, if its target has one.
+func (s *session) attach(c *cause, e *examined) {
+	program, ok := s.program.(target.Attacher)
+	if !ok {
+		return
+	}
+	suffix, text, use := program.Attach(e.c, strings.TrimSuffix(c.Case, ".case"))
+	if suffix == "" {
+		return
+	}
+	if _, err := s.corpus.AddRepro(c.Case, suffix, text); err != nil {
+		use = err.Error()
+	}
+	c.Notes = append(c.Notes, use)
 }
 
 func (s *session) addCause(e *examined) *cause {
@@ -69,6 +86,18 @@ func (s *session) replayCommand(path string) string {
 	for _, use := range s.Use {
 		words = append(words, "--use", use)
 	}
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				words = append(words, flag+"="+value)
+			}
+		}
+	}
+	add("--python", s.Python)
+	add("--import", s.Imports...)
+	add("--torch-device", s.TorchDevice)
+	add("--torch-compile", s.TorchCompile)
+	add("--xla-flag", s.XLAFlags...)
 	for i, word := range words {
 		if !shellSafe.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

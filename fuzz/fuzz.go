@@ -22,6 +22,13 @@ type Options struct {
 	Use    []string // For such a target, manifests to run in place of bundled ops.
 	Also   []string // Kinds of case to try besides those of the manifest, such as "empty".
 
+	// These are for the targets torch and xla, and for manifests that name a Python function.
+	Python       string   // The interpreter; by default OFFSTRIDE_PYTHON, or else python3.
+	Imports      []string // Modules to import first, such as a vendor's backend.
+	TorchDevice  string   // A device of torch, to which operands are copied from the host.
+	TorchCompile string   // A backend of torch.compile for the target torch, such as "inductor".
+	XLAFlags     []string // Each "name=value" is set in some cases of the target xla.
+
 	Device  string // "auto", which is the default, "host", "cuda" or "hip".
 	GPUs    []int  // The GPUs to use; all of them if empty.
 	NeedGPU bool   // "auto" never means the host, and fails with ErrNoGPU where there is no GPU.

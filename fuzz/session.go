@@ -53,7 +53,10 @@ func load(opts Options) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--also: %w", err)
 	}
-	t, err := target.Load(opts.Target, target.Options{Ops: opts.Ops, Use: opts.Use})
+	t, err := target.Load(opts.Target, target.Options{Ops: opts.Ops, Use: opts.Use, Python: target.PythonOptions{
+		Python: opts.Python, GPUs: opts.GPUs, Imports: opts.Imports,
+		TorchDevice: opts.TorchDevice, TorchCompile: opts.TorchCompile, XLAFlags: opts.XLAFlags,
+	}})
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +105,9 @@ func (s *session) build(ctx context.Context) error {
 		return err
 	}
 	id := dev.Identity()
+	if program, ok := s.program.(target.Describer); ok {
+		program.Describe(&id)
+	}
 	s.device = dev
 	s.report.Device, s.report.Notes = id.Kind, id.Notes
 	s.report.Identity = report.Identity{Names: id.Names, Compiler: (*report.File)(id.Compiler), Runtime: (*report.File)(id.Runtime)}

@@ -28,6 +28,12 @@ func (f *engineFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.Jobs, "jobs", 0, "workers (default one for each core, or two for each GPU)")
 	flags.StringArrayVar(&f.Use, "use", nil, "a `manifest` to run in place of a bundled op, in a target that runs graphs")
 	flags.StringVar(&f.Corpus, "corpus", "", "the `folder` of cases and findings (default offstride-corpus/TARGET)")
+	flags.StringVar(&f.Python, "python", "", "the `path` of the Python that has torch or jaxlib (default $OFFSTRIDE_PYTHON, or python3)")
+	flags.StringSliceVar(&f.Imports, "import", nil, "Python `modules` to import first, such as a vendor's backend")
+	flags.StringVar(&f.TorchDevice, "torch-device", "", "a torch device `name`, such as xpu, to copy operands to")
+	flags.StringVar(&f.TorchCompile, "torch-compile", "", "run the target torch through torch.compile, with this `backend`")
+	flags.Lookup("torch-compile").NoOptDefVal = "inductor"
+	flags.StringArrayVar(&f.XLAFlags, "xla-flag", nil, "a `name=value` to set in some cases of the target xla; may be repeated")
 	flags.BoolVar(&f.json, "json", false, "print the report as one JSON object")
 	flags.StringVar(&f.junit, "junit", "", "write the report to this `file` as JUnit XML too")
 }

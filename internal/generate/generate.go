@@ -40,10 +40,13 @@ func New(t *target.Target, also spec.Also) Generator {
 	if t.Spec != nil {
 		g.also, g.pairs = also|t.Spec.Also, t.Spec.InPlacePairs()
 	} else {
-		g.growers, g.byClass = growers(), map[graph.Class][]string{}
+		g.also, g.growers, g.byClass = also|t.Graphs.Also, growers(), map[graph.Class][]string{}
 		for _, op := range slices.Sorted(maps.Keys(g.growers)) {
 			class := graph.LookupOp(op).Class
 			g.byClass[class] = append(g.byClass[class], op)
+		}
+		for _, op := range t.Graphs.Avoid {
+			delete(g.growers, op)
 		}
 	}
 	if len(g.pairs) == 0 {
@@ -75,7 +78,7 @@ func (g Generator) Case(r *rand.Rand) *graph.Case {
 		if g.spec != nil {
 			c = d.fromPoint(d.point(), nil)
 		} else {
-			c = d.graph()
+			c = d.graphOrSingle()
 		}
 		if c != nil {
 			return c

@@ -23,10 +23,18 @@ import (
 type Options struct {
 	Ops []string // For a target that runs graphs, the only ops to generate.
 	Use []string // For such a target, manifests to run in place of bundled ops.
+
+	Python PythonOptions
 }
 
 // Load returns the target of that name: a manifest if it ends in .toml, and otherwise a bundled one.
 func Load(name string, opts Options) (*Target, error) {
+	switch name {
+	case "torch":
+		return loadTorch(name, opts)
+	case "xla":
+		return loadXLA(name, opts)
+	}
 	path := name
 	if !strings.EqualFold(filepath.Ext(name), ".toml") {
 		file, ok := kernels.Targets()[name]
@@ -49,7 +57,10 @@ func Load(name string, opts Options) (*Target, error) {
 		return nil, fmt.Errorf("%s computes one thing, so --ops and --use do not apply; they are for targets that run graphs, such as kernels", name)
 	}
 	if m.Python != "" {
-		return nil, fmt.Errorf("%s: python: this release cannot run Python functions; use source and launch", path)
+		return loadFunction(name, m, opts)
+	}
+	if err := opts.Python.refuse(name); err != nil {
+		return nil, err
 	}
 	backend := &native{units: []device.Unit{m.Unit}, accumulateInT: m.AccumulateInT, plan: launchPlanner(m)}
 	return &Target{Name: name, Spec: m.Spec, Known: m.Known, Backend: backend}, nil
@@ -59,7 +70,7 @@ func unknownTarget(name string) error {
 	if ext := filepath.Ext(name); ext != "" {
 		return fmt.Errorf(`%s is not a manifest, whose name ends in .toml; "offstride init FILE.cu" writes one`, name)
 	}
-	var names []string
+	names := []string{"torch", "xla"}
 	for known := range kernels.Targets() {
 		names = append(names, known)
 	}
@@ -105,6 +116,9 @@ func unpackKernels() (string, error) {
 
 // loadGraphs reads the description of a bundled target that runs graphs.
 func loadGraphs(name, path string, opts Options) (*Target, error) {
+	if err := opts.Python.refuse(name); err != nil {
+		return nil, err
+	}
 	var described struct {
 		Source, Use, Ops, Focus []string
 		Placement               bool

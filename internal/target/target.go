@@ -31,6 +31,19 @@ type Graphs struct {
 	Focus     []string // Every graph has one of these.
 	DTypes    []graph.DType
 	Placement bool // Nodes may be placed on the CPU.
+
+	Avoid   []string      // Ops that the target lacks.
+	Singles []Single      // Most cases are one of these.
+	Also    spec.Also     // What is tried without being asked for.
+	Tuning  []spec.Choice // Each case gets one value of each.
+	// Tidy, if set, gives a legal case the one form that the target wants among those that mean the same to it.
+	Tidy func(*graph.Case)
+}
+
+// Single is an op whose cases come from a spec: its own or, for a gradient of conv, that of conv.
+type Single struct {
+	Op   string
+	Spec *spec.Spec
 }
 
 // Backend makes a target ready to run.
@@ -46,6 +59,16 @@ type Program interface {
 	// ReproSuffix returns the end of a repro's file name, such as ".cu".
 	ReproSuffix() string
 	Unreached(edges []uint32) []device.Line
+}
+
+// Describer is a Program that runs in a framework, and so knows more than the device of what a run ran on.
+type Describer interface {
+	Describe(id *device.Identity)
+}
+
+// Attacher is a Program whose findings may have a second file, at stem and suffix. Use is a command that takes it.
+type Attacher interface {
+	Attach(c *graph.Case, stem string) (suffix string, text []byte, use string)
 }
 
 // Runner runs cases in a worker of its own. It is for one goroutine at a time.
@@ -166,7 +189,11 @@ func (t *Target) Fit(c *graph.Case) (*graph.Case, error) {
 		return t.Spec.Fit(c)
 	}
 	c.Sizes = nil
-	return c, c.Refresh()
+	err := c.Refresh()
+	if err == nil && t.Graphs.Tidy != nil {
+		t.Graphs.Tidy(c)
+	}
+	return c, err
 }
 
 // Admit returns a valid saved case as this target runs it, or why the target does not allow it.

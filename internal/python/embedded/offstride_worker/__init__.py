@@ -1,0 +1,1 @@
+"""Runs Offstride's jobs through PyTorch or XLA. It needs the standard library and that framework."""

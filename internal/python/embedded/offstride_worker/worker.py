@@ -1,0 +1,150 @@
+"""Imports the framework, and then serves jobs."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import sys
+import traceback
+import unittest
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any, NoReturn, Protocol
+
+from . import traps
+from .gpu import DriverError, GpuMemory
+from .keeper import Keeper
+from .memory import Memory
+from .wire import FAULTED, RAN, SKIPPED, SOURCE_ERROR, TOO_SLOW, UNUSABLE, Job, OutcomeError, StopError, Wire
+
+Settings = dict[str, Any]  # The fields of python.Settings, in Go.
+
+_MOST_TEXT = 4000
+
+
+class Framework(Protocol):
+    """Runs jobs. It is made before the fork, and so must not touch a device until it is started."""
+
+    def start(self) -> None: ...
+
+    def describe(self) -> dict[str, Any]:
+        """Tests what the run will need, and returns the fields of python.Info."""
+
+    def run(self, job: Job, memory: Memory) -> None: ...
+
+
+def _load(settings: Settings) -> Framework:
+    package = "jax" if settings["framework"] == "xla" else "torch"
+    try:
+        importlib.import_module(package)
+    except Exception as error:
+        cure = f"install {package}, or name a Python that has it with --python"
+        raise StopError(UNUSABLE, f"{sys.executable} cannot import {package}: {error}; {cure}") from error
+    sys.path.append(os.getcwd())
+    for name in settings["imports"] or ():
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            raise StopError(SOURCE_ERROR, f"--import {name}: {error!r}; install it, or add it to PYTHONPATH") from error
+    if package == "jax":
+        from .xla import Xla
+
+        return Xla(settings)
+    from .torch_calls import Function, Programs
+
+    return Function(settings) if settings["function"] else Programs(settings)
+
+
+class _Worker:
+    def __init__(self, settings: Settings, wire: Wire, keeper: Keeper, framework: Framework) -> None:
+        self.wire, self.keeper, self.framework = wire, keeper, framework
+        self.file = settings["function"].rpartition(":")[0]
+        framework.start()
+        on_gpu = settings["device"] != "host" and settings["framework"] != "xla"
+        self.memory = GpuMemory(settings["device"], settings["library"]) if on_gpu else Memory()
+        self.trap = None if on_gpu else traps.on_fault(self.trapped)
+
+    def serve(self) -> NoReturn:
+        """The option of a batch counts the times that the supervisor has asked for a fresh worker."""
+        wire, keeper, generation = self.wire, self.keeper, None
+        keeper.ready()
+        while keeper.owes_reply() or wire.wait():
+            keeper.owe_reply()
+            wire.follow()
+            for number in wire.pending():
+                if wire.is_full():
+                    break
+                if generation not in (None, wire.option):
+                    keeper.retire()
+                generation = wire.option
+                self.run(wire.begin(number))
+            keeper.reply()
+        keeper.stop(0, "")
+
+    def run(self, job: Job) -> None:
+        if not job.operands:
+            info = {**self.framework.describe(), "weakness": self.memory.weakness}
+            self.wire.finish(RAN, {"kind": "info", "detail": json.dumps(info)})
+            return
+        try:
+            self.memory.place(job)
+            self.framework.run(job, self.memory)
+            self.memory.collect(job)
+        except OutcomeError as outcome:
+            self.wire.finish(outcome.status, outcome.fault)
+        except StopError:
+            raise
+        except unittest.SkipTest as skip:
+            self.wire.finish(SKIPPED, {"kind": "skipped", "detail": f"the function skipped it: {skip}"[:200]})
+        except BaseException as error:
+            self.raised(error)
+        else:
+            self.wire.finish(RAN)
+
+    def raised(self, error: BaseException) -> None:
+        try:
+            self.memory.fetch()
+        except DriverError as lasting:  # A kernel has spoiled the context.
+            self.wire.finish(FAULTED, {"kind": "gpu", "cause": str(lasting.code), "detail": str(error)[:_MOST_TEXT]})
+            self.keeper.retire()
+        if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+            self.wire.finish(TOO_SLOW)
+            return
+        frames = list(traceback.walk_tb(error.__traceback__))
+        if error.__cause__:
+            frames += traceback.walk_tb(error.__cause__.__traceback__)
+        detail = f"{type(error).__name__}: {error}"[:_MOST_TEXT]
+        self.wire.finish(FAULTED, {"kind": "exception", "detail": detail, "access": self.line(reversed(frames))})
+
+    def line(self, frames: Iterable[tuple[FrameType, int]]) -> dict[str, Any]:
+        """Returns the first of the frames that is in the function's file, or in one beside it."""
+        for frame, line in frames:
+            code = frame.f_code
+            if self.file and os.path.dirname(code.co_filename) == os.path.dirname(self.file):
+                return {"file": code.co_filename, "line": line, "kernel": code.co_name}
+        return {}
+
+    def trapped(self, address: int) -> None:
+        at = self.memory.locate(address)
+        if at and self.wire.holds_job():
+            access = {"at": at, **self.line(traceback.walk_stack(sys._getframe()))}
+            self.wire.finish(FAULTED, {"kind": "out-of-bounds", "access": access})
+            self.keeper.retire()
+
+
+def main(settings: Settings) -> NoReturn:
+    wire = Wire()
+    try:
+        framework = _load(settings)
+    except StopError as stop:
+        wire.end(stop.ending, str(stop))
+    keeper = Keeper(wire)
+    keeper.owe_reply()  # The first reply says that the worker is ready.
+    keeper.split()
+    try:
+        _Worker(settings, wire, keeper, framework).serve()
+    except StopError as stop:
+        keeper.stop(stop.ending, str(stop))
+    except Exception:  # Whatever a case raises is caught nearer to it, so this is no finding.
+        keeper.stop(UNUSABLE, "the Python worker failed:\n" + traceback.format_exc())

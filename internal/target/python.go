@@ -1,0 +1,267 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/python"
+	"github.com/offstride/offstride/oracle"
+)
+
+// interpretedWork is the most that a generated case may cost where Triton's interpreter runs it.
+const interpretedWork = 1 << 13
+
+// PythonOptions are for the targets that run in Python.
+type PythonOptions struct {
+	Python       string // The interpreter.
+	GPUs         []int
+	Imports      []string
+	TorchDevice  string
+	TorchCompile string   // A backend of torch.compile.
+	XLAFlags     []string // "name=value".
+}
+
+// refuse returns an error for a flag that is set, unless the target takes it.
+func (o *PythonOptions) refuse(name string, takes ...string) error {
+	for _, flag := range []struct {
+		name, users string
+		set         bool
+	}{
+		{"--import", "torch, xla and python manifests", len(o.Imports) > 0},
+		{"--torch-device", "torch and python manifests", o.TorchDevice != ""},
+		{"--torch-compile", "the target torch", o.TorchCompile != ""},
+		{"--xla-flag", "the target xla", len(o.XLAFlags) > 0},
+	} {
+		if flag.set && !slices.Contains(takes, flag.name) {
+			return fmt.Errorf("%s does not apply to %s; it is for %s", flag.name, name, flag.users)
+		}
+	}
+	return nil
+}
+
+func (o *PythonOptions) settings(framework string) python.Settings {
+	return python.Settings{
+		Python: o.Python, GPUs: o.GPUs, Imports: o.Imports, Framework: framework, TorchDevice: o.TorchDevice, TorchCompile: o.TorchCompile,
+	}
+}
+
+// A framework is what differs between the targets that run in Python.
+type framework interface {
+	plan(p *plan) error
+	// review may change the outcome of a case that failed, after running other cases.
+	review(ctx context.Context, r *pythonRunner, c *graph.Case, o *Outcome) error
+	repro(ctx context.Context, w io.Writer, from *pythonProgram, p *plan, f *Failure, comment string) error
+}
+
+// pythonBackend runs cases in the Python worker. The device gives it only its kind and its GPUs.
+type pythonBackend struct {
+	framework
+	settings      python.Settings
+	accumulateInT bool
+}
+
+func (b *pythonBackend) Build(ctx context.Context, dev device.Device) (Program, error) {
+	on := dev.Identity()
+	if name := b.settings.TorchDevice; name != "" && on.Kind != "host" {
+		return nil, fmt.Errorf("--torch-device %s copies operands from the host's memory, so it needs --device host", name)
+	}
+	pool, err := python.Open(ctx, b.settings, on)
+	if err != nil {
+		return nil, err
+	}
+	return &pythonProgram{b, pool, on.Kind}, nil
+}
+
+type pythonProgram struct {
+	*pythonBackend
+	pool *python.Pool
+	kind string // Of the device.
+}
+
+func (p *pythonProgram) Unreached([]uint32) []device.Line { return nil }
+
+func (p *pythonProgram) ReproSuffix() string { return ".py" }
+
+// Describe implements Describer.
+func (p *pythonProgram) Describe(id *device.Identity) {
+	id.Compiler, id.Names = nil, slices.Concat(id.Names, p.pool.Names)
+	note := "memory that the framework allocates itself is unguarded: results, intermediates and copies"
+	if p.moves() || p.settings.Framework == "xla" && p.kind != "host" {
+		note = "operands are copied to memory that the framework allocates, which is unguarded"
+	}
+	if id.Notes = []string{note}; p.pool.Weakness != "" {
+		id.Notes = append(id.Notes, p.pool.Weakness)
+	}
+	if p.pool.Interprets {
+		id.Notes = append(id.Notes, "Triton's interpreter runs one program at a time, so races and the compiler's own faults do not show")
+	}
+}
+
+// moves reports whether operands are copied to a device of torch that Offstride does not know.
+func (p *pythonProgram) moves() bool {
+	return p.settings.TorchDevice != "" && p.settings.TorchDevice != "cpu"
+}
+
+// prepare returns the plan of a case, or else the outcome of a case that is not to run.
+func (p *pythonProgram) prepare(c *graph.Case, mode Mode) (*plan, Outcome, error) {
+	planned, outcome, err := (&native{accumulateInT: p.accumulateInT, plan: p.plan}).prepare(c, mode)
+	if planned != nil && p.pool.Interprets && mode&Whole == 0 && planned.job.Work > interpretedWork {
+		return nil, Outcome{Status: TooSlow, Why: "it is more work than Triton's interpreter is given for one case"}, nil
+	}
+	return planned, outcome, err
+}
+
+func (p *pythonProgram) Repro(ctx context.Context, w io.Writer, c *graph.Case, f *Failure, comment string) error {
+	planned, outcome, err := p.prepare(c, Whole)
+	if planned == nil {
+		return errors.Join(err, errors.New(outcome.Why))
+	}
+	if planned.ref.Sampled() {
+		return errors.New("the case is too large for a script to hold its result")
+	}
+	return p.repro(ctx, w, p, planned, f, comment)
+}
+
+func (p *pythonProgram) Start(ctx context.Context, slot int) (Runner, error) {
+	worker, err := p.pool.Start(ctx, slot)
+	if err != nil {
+		return nil, err
+	}
+	return &pythonRunner{p, worker}, nil
+}
+
+type pythonRunner struct {
+	*pythonProgram
+	worker *python.Runner
+}
+
+func (r *pythonRunner) Close() error { return r.worker.Close() }
+
+func (r *pythonRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
+	outcomes, err := r.run(ctx, cases, mode)
+	for i := 0; err == nil && i < len(cases); i++ {
+		if outcomes[i].Failure != nil {
+			err = r.review(ctx, r, cases[i], &outcomes[i])
+		}
+	}
+	return outcomes, err
+}
+
+// run is Run without the review.
+func (r *pythonRunner) run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
+	outcomes := make([]Outcome, len(cases))
+	var plans []*plan
+	var jobs []*device.Job
+	var numbers []int
+	held := 0
+	for i, c := range cases {
+		p, outcome, err := r.prepare(c, mode)
+		if err != nil {
+			return nil, err
+		}
+		if outcomes[i] = outcome; p != nil {
+			plans, jobs, numbers = append(plans, p), append(jobs, &p.job), append(numbers, i)
+			for _, s := range p.storages {
+				held += len(s.data)
+			}
+		}
+		if len(jobs) == 0 || held < batchBytes && i < len(cases)-1 {
+			continue
+		}
+		results, err := r.worker.Run(ctx, jobs)
+		if err != nil {
+			return nil, err
+		}
+		for k, number := range numbers {
+			result := &results[k]
+			if outcomes[number] = plans[k].judge(result); result.Status == device.Skipped && result.Suspect != nil {
+				outcomes[number].Why = result.Suspect.Detail
+			}
+		}
+		plans, jobs, numbers, held = nil, nil, nil, 0
+	}
+	return outcomes, nil
+}
+
+// alone runs a case in a process that runs no other, before or after.
+func (r *pythonRunner) alone(ctx context.Context, c *graph.Case) (Outcome, error) {
+	r.worker.Renew()
+	outcomes, err := r.run(ctx, []*graph.Case{c}, Whole)
+	if r.worker.Renew(); err != nil {
+		return Outcome{}, err
+	}
+	return outcomes[0], nil
+}
+
+// bind adds a buffer for each of the tensors, a check for each output among them, and the step that
+// runs a program on them. The program takes the first ones, and returns the rest. An output that is
+// stored in an input gets a storage of its own, in the same layout.
+func (p *plan) bind(tensors []*graph.Tensor, taken int, program []byte) error {
+	step := device.Step{Variant: taken}
+	for _, t := range tensors {
+		var values *oracle.Value
+		if t.From == "" {
+			values = p.ref.Value(t.Name)
+		}
+		v, err := p.allocate(t, values, values == nil)
+		if err != nil {
+			return err
+		}
+		if values == nil {
+			p.checks = append(p.checks, check{name: t.Name, view: v, want: p.ref.Value(t.From)})
+		}
+		step.Operands, step.Ints = append(step.Operands, v.operand(t.Name, values == nil)), append(step.Ints, int64(t.DType))
+	}
+	if len(p.job.Buffers) == device.MaxBuffers {
+		return declined("it has too many operands")
+	}
+	p.job.Steps = []device.Step{step}
+	p.job.Buffers = append(p.job.Buffers, device.Buffer{Size: len(program), OnHost: true, Extents: []device.Extent{{Data: program}}})
+	return nil
+}
+
+func declined(format string, args ...any) error {
+	return errors.Join(errDeclined, fmt.Errorf(format, args...))
+}
+
+// checkTorchLayouts declines what no torch tensor can be.
+func checkTorchLayouts(c *graph.Case) error {
+	for _, t := range c.Storages() {
+		if slices.ContainsFunc(t.Strides, func(stride int) bool { return stride < 0 }) {
+			return declined("torch has no negative strides")
+		}
+	}
+	return nil
+}
+
+// frameworkGraphs returns the graphs of the target torch or xla.
+func frameworkGraphs(name string, opts Options, avoid ...string) (*Graphs, error) {
+	if len(opts.Use) > 0 {
+		return nil, fmt.Errorf("--use does not apply to %s; it is for the target kernels", name)
+	}
+	known := slices.DeleteFunc(graph.OpNames(), func(op string) bool { return slices.Contains(avoid, op) })
+	for _, op := range opts.Ops {
+		if !slices.Contains(known, op) {
+			return nil, fmt.Errorf("--ops: %s has no op %q; there are %s", name, op, strings.Join(known, ", "))
+		}
+	}
+	return &Graphs{Ops: opts.Ops, Avoid: avoid}, nil
+}
+
+// tuning returns the value of a choice that varies by case, which is 0 if the case does not name it.
+func tuning(c *graph.Case, name string) int {
+	if at := slices.IndexFunc(c.Tuning, func(p graph.Param) bool { return p.Name == name }); at >= 0 {
+		return c.Tuning[at].Value
+	}
+	return 0
+}
+
+func dropPlainTuning(c *graph.Case) {
+	c.Tuning = slices.DeleteFunc(c.Tuning, func(p graph.Param) bool { return p.Value == 0 })
+}

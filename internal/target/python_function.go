@@ -1,0 +1,141 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/manifest"
+	"github.com/offstride/offstride/internal/python"
+	"github.com/offstride/offstride/internal/spec"
+)
+
+// function is the framework of a manifest that names a Python function.
+type function struct {
+	*manifest.Manifest
+	launch  planner
+	numbers []python.Number
+}
+
+func loadFunction(name string, m *manifest.Manifest, opts Options) (*Target, error) {
+	if err := opts.Python.refuse(name, "--import", "--torch-device"); err != nil {
+		return nil, err
+	}
+	f, settings := &function{Manifest: m, launch: launchPlanner(m)}, opts.Python.settings("torch")
+	for _, n := range m.Spec.Ints {
+		f.numbers = append(f.numbers, python.Number{Name: n.Name, Kind: map[bool]string{false: "int", true: "list"}[n.List]})
+	}
+	for _, o := range m.Spec.Operands {
+		switch d := o.DTypeOf(m.Spec.DTypes[0], m.Spec.IndexDTypes[0]); {
+		case !o.Scalar:
+			settings.Operands = append(settings.Operands, o.Name)
+		case d == graph.Bool:
+			f.numbers = append(f.numbers, python.Number{Name: o.Name, Kind: "bool"})
+		case d.IsFloat() || o.DType == 0 && !o.UsesI && slices.ContainsFunc(m.Spec.DTypes, graph.DType.IsFloat):
+			f.numbers = append(f.numbers, python.Number{Name: o.Name, Kind: "float"})
+		default:
+			f.numbers = append(f.numbers, python.Number{Name: o.Name, Kind: "int"})
+		}
+		if o.Output {
+			settings.Outputs = append(settings.Outputs, o.Name)
+		}
+	}
+	settings.Function, settings.Numbers = m.Python, f.numbers
+	return &Target{Name: name, Spec: m.Spec, Known: m.Known, Backend: &pythonBackend{f, settings, m.AccumulateInT}}, nil
+}
+
+// values returns the numbers that an argument stands for.
+func (f *function) values(p *plan, point *spec.Point, name string) (list []float64) {
+	if t := p.c.Input(name); t != nil && t.Scalar {
+		return t.Values()
+	}
+	for _, v := range point.Ints(name) {
+		list = append(list, float64(v))
+	}
+	return list
+}
+
+func (f *function) plan(p *plan) error {
+	point, err := f.Spec.Bind(p.c)
+	if err == nil {
+		err = checkTorchLayouts(p.c)
+	}
+	if err == nil {
+		err = f.launch(p)
+	}
+	if err != nil {
+		return err
+	}
+	step := &p.job.Steps[0]
+	step.Ints = step.Ints[:0]
+	for _, o := range step.Operands {
+		if step.Ints = append(step.Ints, 0); o.Buffer >= 0 {
+			step.Ints[len(step.Ints)-1] = int64(p.storages[o.Buffer].dtype)
+		}
+	}
+	for _, n := range f.numbers {
+		values := f.values(p, point, n.Name)
+		if n.Kind == "list" {
+			step.Ints = append(step.Ints, int64(len(values)))
+		}
+		for _, v := range values {
+			if n.Kind == "float" {
+				step.Ints = append(step.Ints, int64(math.Float64bits(v)))
+			} else {
+				step.Ints = append(step.Ints, int64(v))
+			}
+		}
+	}
+	return nil
+}
+
+// review leaves failures to the engine, which tells one that needs earlier calls as flaky.
+func (f *function) review(context.Context, *pythonRunner, *graph.Case, *Outcome) error { return nil }
+
+func (f *function) repro(ctx context.Context, w io.Writer, from *pythonProgram, p *plan, failure *Failure, comment string) error {
+	point, err := f.Spec.Bind(p.c)
+	if err != nil {
+		return err
+	}
+	s, literals := newTorchScript(from, p, failure, comment), map[string]string{}
+	for _, o := range p.job.Steps[0].Operands { // The names are the manifest's. The suffix keeps them from the script's own.
+		if literals[o.Name] = "None"; o.Buffer >= 0 {
+			literals[o.Name] = s.operand(o.Name+"_", o)
+		}
+	}
+	for _, n := range f.numbers {
+		var words []string
+		for _, v := range f.values(p, point, n.Name) {
+			words = append(words, strconv.FormatInt(int64(v), 10))
+			if n.Kind == "float" {
+				words[0] = "float(" + pythonNumber(v, graph.F64) + ")"
+			} else if n.Kind == "bool" {
+				words[0] = "bool(" + words[0] + ")"
+			}
+		}
+		if literals[n.Name] = strings.Join(words, ", "); n.Kind == "list" {
+			literals[n.Name] = "(" + literals[n.Name] + ",)"
+		}
+	}
+	var arguments []string
+	for i, name := range from.pool.Parameters {
+		if arguments = append(arguments, literals[name]); i >= from.pool.Positional {
+			arguments[i] = name + "=" + arguments[i]
+		}
+	}
+	cut := strings.LastIndexByte(f.Python, ':')
+	s.File, s.Folder = strconv.Quote(f.Python[:cut]), strconv.Quote(filepath.Dir(f.Python[:cut]))
+	s.Lines = []string{fmt.Sprintf("returned = module.%s(%s)", f.Python[cut+1:], strings.Join(arguments, ", "))}
+	for i := range p.checks {
+		name := p.checks[i].name
+		s.Outputs = append(s.Outputs, scriptOutput{strconv.Quote(name), literals[name]})
+		s.check(fmt.Sprintf("results[%d]", i), &p.checks[i])
+	}
+	return s.write(ctx, w)
+}
