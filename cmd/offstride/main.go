@@ -62,6 +62,8 @@ Exit status: 0 nothing found; 1 findings; 2 wrong usage, manifest or source; 3 d
 		fuzzCommand(),
 		replayCommand(),
 		shrinkCommand(),
+		soakCommand(),
+		reportCommand(),
 		corpusCommand(),
 		initCommand(),
 		doctorCommand(),

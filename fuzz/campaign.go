@@ -1,0 +1,177 @@
+package fuzz
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/internal/campaign"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/target"
+	"github.com/offstride/offstride/internal/trigger"
+)
+
+// Campaign merges what every shard of the soak in a folder has done so far, with each cause once. The
+// soak may be running. An error may come with a report, as when a shard has failed.
+func Campaign(dir string) (*report.Report, error) {
+	runs, err := campaign.Load(dir)
+	if len(runs) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("%w: no soak has begun in %s; name the folder that soak was given as --corpus", ErrNothingRan, dir))
+	}
+	r := merge(dir, runs, func(*campaign.Target) bool { return true })
+	for _, shard := range r.Campaign.Shards {
+		if shard.State == campaign.Failed {
+			err = errors.Join(err, &device.UnusableError{Message: fmt.Sprintf("shard %d failed: %s", shard.Index, shard.Error)})
+		}
+		r.Interrupted = r.Interrupted || shard.State == campaign.Interrupted
+	}
+	if err == nil && r.Cases == 0 {
+		err = fmt.Errorf("%w yet", ErrNothingRan)
+	}
+	return r, err
+}
+
+// part is what one run did for one target.
+type part struct {
+	*campaign.Target
+	run int
+}
+
+// merge sums the runs of a campaign, for the targets that are wanted.
+func merge(dir string, runs []*campaign.Run, wanted func(*campaign.Target) bool) *report.Report {
+	r := &report.Report{Format: report.Format, Findings: []report.Finding{}, NotRun: map[string]int{}, Campaign: &report.Campaign{Shards: campaign.Shards(runs)}}
+	var groups [][]part // By target and kind of device.
+	seconds := map[int]float64{}
+	for _, run := range runs {
+		seconds[run.Shard] += run.Seconds
+		r.Seconds = max(r.Seconds, seconds[run.Shard])
+		for i := range run.Targets {
+			p := part{&run.Targets[i], run.Number}
+			if !wanted(p.Target) {
+				continue
+			}
+			if at := slices.IndexFunc(groups, func(g []part) bool { return g[0].Folder == p.Folder && g[0].Report.Device == p.Report.Device }); at >= 0 {
+				groups[at] = append(groups[at], p)
+			} else {
+				groups = append(groups, []part{p})
+			}
+		}
+	}
+	var targets, kinds []string
+	for _, parts := range groups {
+		share := mergeTarget(r, dir, parts)
+		r.Campaign.Targets = append(r.Campaign.Targets, share)
+		targets, kinds = union(targets, share.Target), union(kinds, share.Device)
+	}
+	r.Target, r.Device = cmp.Or(strings.Join(targets, ", "), dir), strings.Join(kinds, ", ")
+	return r
+}
+
+// union appends the values that the list lacks.
+func union[T comparable](list []T, values ...T) []T {
+	for _, v := range values {
+		if !slices.Contains(list, v) {
+			list = append(list, v)
+		}
+	}
+	return list
+}
+
+func mergeTarget(r *report.Report, dir string, parts []part) report.TargetShare {
+	last := &parts[len(parts)-1].Report
+	share := report.TargetShare{Target: last.Target, Device: last.Device}
+	var causes []campaign.Cause
+	for _, p := range parts {
+		share.Cases, share.Seconds = share.Cases+p.Report.Cases, share.Seconds+p.Report.Seconds
+		for why, count := range p.Report.NotRun {
+			r.NotRun[why] += count
+		}
+		r.Identity.Names, r.Notes = union(r.Identity.Names, p.Report.Identity.Names...), union(r.Notes, p.Report.Notes...)
+		r.NotTried = union(r.NotTried, p.Report.NotTried...)
+		for _, c := range p.Causes {
+			relocate(&c.Finding, filepath.Join(dir, p.Folder, "findings"))
+			if why := withdrawn(&c.Finding, p, parts); why != "" {
+				r.Notes = union(r.Notes, c.Finding.Case+" "+why)
+			} else {
+				causes = append(causes, c)
+			}
+		}
+	}
+	r.Cases, r.Identity.Compiler, r.Identity.Runtime = r.Cases+share.Cases, last.Identity.Compiler, last.Identity.Runtime
+	for _, c := range distinct(causes) {
+		if c.Target = last.Target; c.known {
+			r.Known = append(r.Known, c.Finding)
+		} else {
+			r.Findings, share.Findings = append(r.Findings, c.Finding), share.Findings+1
+		}
+	}
+	return share
+}
+
+// relocate points a finding at its files in a folder, which a shard may have known by another path.
+func relocate(f *report.Finding, folder string) {
+	if f.Case != "" {
+		path := filepath.Join(folder, filepath.Base(f.Case))
+		f.Case, f.Replay = path, strings.Replace(f.Replay, f.Case, path, 1)
+	}
+	if f.Repro != "" {
+		f.Repro = filepath.Join(folder, filepath.Base(f.Repro))
+	}
+}
+
+// withdrawn returns why a finding no longer stands, or "". Only a later run on the same models of GPU
+// can settle one, and none a flaky one.
+func withdrawn(f *report.Finding, from part, parts []part) string {
+	if f.Case == "" {
+		return ""
+	}
+	if _, err := os.Stat(f.Case); errors.Is(err, fs.ErrNotExist) {
+		return "was found, and its file has since been deleted"
+	}
+	for _, p := range parts {
+		models := p.Report.Identity.Names
+		if p.run > from.run && f.Flaky == nil && slices.Contains(p.Settled, filepath.Base(f.Case)) &&
+			len(union(slices.Clone(models), from.Report.Identity.Names...)) == len(models) {
+			return "was found, and has since been fixed, excluded by require, or listed as known"
+		}
+	}
+	return ""
+}
+
+// distinct groups the causes of several runs by the rule that a search uses for its own. The cause
+// that needs least stands for its group, and one that was never explained joins any that fails alike.
+func distinct(list []campaign.Cause) (causes []*cause) {
+	rank := func(c campaign.Cause) int {
+		if c.Finding.Trigger == "" {
+			return 1 << 30
+		}
+		return len(c.Subjects)
+	}
+	slices.SortStableFunc(list, func(a, b campaign.Cause) int { return cmp.Or(rank(a)-rank(b), a.Finding.Elements-b.Finding.Elements) })
+	for _, c := range list {
+		var needs trigger.Trigger
+		for _, subject := range c.Subjects {
+			needs = append(needs, trigger.Property{Subject: subject})
+		}
+		at := slices.IndexFunc(causes, func(old *cause) bool {
+			return old.known == c.Known && slices.ContainsFunc(c.Signatures, func(s target.Signature) bool {
+				fault := device.Fault{Kind: s.Kind, Cause: s.Cause, Access: device.Access{Source: s.At, Kernel: c.Finding.Kernel}}
+				e := examined{failing: failing{failure: &target.Failure{Fault: fault, Op: s.Op}}, trigger: needs}
+				return e.sameCause(old) || c.Finding.Trigger == "" && slices.Contains(old.signatures, s) || c.Finding.Case != "" && c.Finding.Case == old.Case
+			})
+		})
+		if at < 0 {
+			causes = append(causes, &cause{Finding: c.Finding, signatures: slices.Clone(c.Signatures), trigger: needs, known: c.Known})
+			continue
+		}
+		causes[at].Count += c.Finding.Count
+		causes[at].signatures = union(causes[at].signatures, c.Signatures...)
+	}
+	return causes
+}

@@ -1,0 +1,155 @@
+package fuzz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/devices"
+	"github.com/offstride/offstride/internal/gpu"
+	"github.com/offstride/offstride/internal/health"
+	"github.com/offstride/offstride/internal/target"
+)
+
+// errRetired ends the work of a runner whose GPU has failed. Its outcomes are dropped.
+var errRetired = errors.New("a GPU was taken out of use")
+
+// surveyOf lists the GPUs of a kind that are among the chosen, or all if none is. It is nil for the host.
+func surveyOf(ctx context.Context, kind string, chosen []int) *gpu.Survey {
+	for _, vendor := range devices.Vendors() {
+		if kind != vendor.Kind && (kind != "auto" && kind != "" || !vendor.Plausible()) {
+			continue
+		}
+		if survey, err := vendor.Survey(ctx); err == nil && len(survey.Cards) > 0 {
+			survey.Cards = slices.DeleteFunc(survey.Cards, func(card gpu.Card) bool { return len(chosen) > 0 && !slices.Contains(chosen, card.Number) })
+			return survey
+		}
+	}
+	return nil
+}
+
+func cardsOf(ctx context.Context, kind string, chosen []int) []gpu.Card {
+	if survey := surveyOf(ctx, kind, chosen); survey != nil {
+		return survey.Cards
+	}
+	return nil
+}
+
+// workingGPUs returns the numbers of the GPUs that open, and why the others do not.
+func workingGPUs(ctx context.Context, kind string, chosen []int) (numbers []int, problems []string) {
+	survey := surveyOf(ctx, kind, chosen)
+	for i := 0; survey != nil && i < len(survey.Cards); i++ {
+		if _, err := survey.Try(ctx, survey.Cards[i]); err != nil {
+			problems = append(problems, "taken out of use: "+err.Error())
+		} else {
+			numbers = append(numbers, survey.Cards[i].Number)
+		}
+	}
+	return numbers, problems
+}
+
+// fleet is the GPUs of a soak, and which of them still work. It is safe for concurrent use.
+type fleet struct {
+	cards []gpu.Card // By slot.
+
+	mu      sync.Mutex
+	working []int // Slots.
+	notes   []string
+}
+
+func newFleet(cards []gpu.Card) *fleet {
+	f := &fleet{cards: cards}
+	for slot := range cards {
+		f.working = append(f.working, slot)
+	}
+	return f
+}
+
+func (f *fleet) state() (working []int, notes []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.working), slices.Clone(f.notes)
+}
+
+func (f *fleet) retire(slot int, why error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if at := slices.Index(f.working, slot); at >= 0 {
+		f.working = slices.Delete(f.working, at, at+1)
+		f.notes = append(f.notes, fmt.Sprintf("taken out of use: GPU %d, %v: %v", f.cards[slot].Number, f.cards[slot], why))
+	}
+}
+
+// watchedProgram runs on the GPUs that work. Before one of its runners reports a new kind of failure,
+// the GPU must pass the health check; and a finding is always confirmed by a new runner.
+type watchedProgram struct {
+	target.Program
+	fleet   *fleet
+	checker *health.Checker
+}
+
+func (p watchedProgram) Start(ctx context.Context, slot int) (target.Runner, error) {
+	working, _ := p.fleet.state()
+	if len(working) == 0 {
+		return nil, errRetired
+	}
+	r := &watchedRunner{program: p, slot: working[slot%len(working)], vetted: map[target.Signature]bool{}}
+	var err error
+	if r.Runner, err = p.Program.Start(ctx, r.slot); err != nil {
+		return nil, r.blame(ctx, err)
+	}
+	return r, nil
+}
+
+type watchedRunner struct {
+	target.Runner
+	program watchedProgram
+	slot    int
+	vetted  map[target.Signature]bool
+}
+
+func (r *watchedRunner) Run(ctx context.Context, cases []*graph.Case, mode target.Mode) ([]target.Outcome, error) {
+	outcomes, err := r.Runner.Run(ctx, cases, mode)
+	if err != nil {
+		return nil, r.blame(ctx, err)
+	}
+	known := len(r.vetted)
+	for _, o := range outcomes {
+		if o.Failure != nil {
+			r.vetted[o.Failure.Signature()] = true
+		}
+	}
+	if len(r.vetted) > known {
+		err = r.vet(ctx)
+	}
+	if working, _ := r.program.fleet.state(); err == nil && !slices.Contains(working, r.slot) {
+		err = errRetired
+	}
+	if err != nil {
+		return nil, err
+	}
+	return outcomes, nil
+}
+
+// blame returns errRetired in place of an error that is the GPU's own fault.
+func (r *watchedRunner) blame(ctx context.Context, err error) error {
+	if _, unusable := errors.AsType[*device.UnusableError](err); unusable {
+		if vetErr := r.vet(ctx); vetErr != nil {
+			return vetErr
+		}
+	}
+	return err
+}
+
+func (r *watchedRunner) vet(ctx context.Context) error {
+	err := r.program.checker.Check(ctx, r.slot)
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.program.fleet.retire(r.slot, err)
+	return errRetired
+}

@@ -1,0 +1,135 @@
+package fuzz
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/devices"
+	"github.com/offstride/offstride/internal/guest"
+	"github.com/offstride/offstride/internal/spec"
+	"github.com/offstride/offstride/internal/target"
+)
+
+// ErrSkip, from the function given to TestFunc, declines the case.
+var ErrSkip = guest.ErrSkip
+
+// Launch is one case, under the manifest's names. It is valid until the function returns.
+type Launch struct {
+	Operands map[string]Operand
+	Ints     map[string]int    // Sizes, attributes and specialized values.
+	Lists    map[string][3]int // Attributes with a number for each spatial axis.
+	Scalars  map[string]float64
+
+	step guest.Step
+}
+
+// Operand is a strided view of guarded memory on the device. An absent one has no Data.
+type Operand struct {
+	Data           uintptr // The address of its first element.
+	DType          graph.DType
+	Shape, Strides []int // Strides count elements.
+}
+
+// At returns the address of the element that lies so many elements from an operand's first. It is for
+// the host device, and checks no bounds: the guard pages do. It panics if T is not of the dtype's size.
+func At[T any](o Operand, offset int) *T {
+	size := int(unsafe.Sizeof(*new(T)))
+	if size != o.DType.Size() {
+		panic(fmt.Sprintf("fuzz.At[%T] on an operand of %s", *new(T), o.DType))
+	}
+	address := o.Data + uintptr(offset*size) // Outside Go's heap.
+	return *(**T)(unsafe.Pointer(&address))
+}
+
+// Workspace returns the address of guarded, poisoned memory on the device, which lives until the case
+// ends. After an error the function must return.
+func (l *Launch) Workspace(bytes int) (uintptr, error) { return l.step.Allocate(bytes, nil) }
+
+// TestFunc is Test with a Go function in place of the manifest's launch. The manifest's source is not
+// compiled, and findings have a case but no repro.
+//
+// The function runs in a worker process: the test binary, started again to run this fuzz test alone.
+// So a fault, a panic or a hang is a finding, and an error is one of the kind launch-error. opts.Device
+// says whose memory the operands are, and is "host" by default. With "cuda" or "hip", the GPU's primary
+// context is current on the calling thread, and the function need not wait for its kernels.
+func TestFunc(f *testing.F, opts Options, launch func(*Launch) error) {
+	f.Helper()
+	if opts.Device = cmp.Or(opts.Device, "host"); opts.Device == "auto" {
+		f.Fatal(`a Go function is written for one kind of memory: set Device to "host", "cuda" or "hip"`)
+	}
+	s, err := load(opts)
+	if err != nil {
+		f.Fatal(err)
+	}
+	if s.target.Spec == nil {
+		f.Fatalf("%s runs graphs, and a Go function computes one thing: name a manifest", opts.Target)
+	}
+	guest.Serve(opts.Device, func(step guest.Step) error { return launch(newLaunch(s.target.Spec, step)) })
+	f.Setenv(guest.Setting(f.Name()))
+	var opened device.Device
+	ctx := devices.With(f.Context(), func(ctx context.Context, gpus []int) (_ device.Device, err error) {
+		opened, err = guest.Open(ctx, opts.Device, gpus)
+		return opened, err
+	})
+	runTest(ctx, f, opts, func(s *session) {
+		s.repeat = fmt.Sprintf("go test -run '^%s$'", f.Name())
+		s.target.Backend = funcBackend{s.target.Backend, &opened}
+	})
+}
+
+// funcBackend keeps the engine from taking the manifest's own source for the function's.
+type funcBackend struct {
+	target.Backend
+	own *device.Device
+}
+
+func (b funcBackend) Build(ctx context.Context, dev device.Device) (target.Program, error) {
+	if dev != *b.own {
+		return nil, errors.New("a Go function runs only on the device that it is written for")
+	}
+	program, err := b.Backend.Build(ctx, dev)
+	return funcProgram{program}, err
+}
+
+type funcProgram struct{ target.Program }
+
+func (funcProgram) Repro(context.Context, io.Writer, *graph.Case, *target.Failure, string) error {
+	return errors.New("a Go function does not run without its test")
+}
+
+// newLaunch undoes manifest.Manifest.Arguments.
+func newLaunch(s *spec.Spec, step guest.Step) *Launch {
+	l := &Launch{Operands: map[string]Operand{}, Ints: map[string]int{}, Lists: map[string][3]int{}, Scalars: map[string]float64{}, step: step}
+	ints, variant := step.Ints, step.Variant
+	for _, named := range s.Ints {
+		if named.List {
+			l.Lists[named.Name], ints = [3]int{int(ints[0]), int(ints[1]), int(ints[2])}, ints[3:]
+		} else {
+			l.Ints[named.Name], ints = int(ints[0]), ints[1:]
+		}
+	}
+	for _, choice := range slices.Backward(s.Specialize) {
+		l.Ints[choice.Name] = choice.Values[variant%len(choice.Values)]
+		variant /= len(choice.Values)
+	}
+	t, index := s.DTypes[variant/len(s.IndexDTypes)], s.IndexDTypes[variant%len(s.IndexDTypes)]
+	for _, declared := range s.Operands {
+		if declared.Scalar {
+			l.Scalars[declared.Name], ints = math.Float64frombits(uint64(ints[0])), ints[1:]
+			continue
+		}
+		number := len(l.Operands)
+		view := step.Operands[number]
+		l.Operands[declared.Name] = Operand{step.Address(number), declared.DTypeOf(t, index), view.Shape, view.Strides}
+	}
+	return l
+}
