@@ -73,6 +73,7 @@ func (e *examined) sameCause(old *cause) bool {
 	if slices.Contains(old.signatures, e.failure.Signature()) {
 		return !slices.ContainsFunc(theirs, func(subject string) bool { return !slices.Contains(mine, subject) })
 	}
-	return slices.Equal(mine, theirs) && e.failure.Kernel == old.Kernel && e.failure.Op == old.signatures[0].Op &&
+	sameKernel := e.failure.Kernel == old.Kernel || e.failure.Kernel == "" || old.Kernel == "" // No kernel wrote a value that was left out.
+	return slices.Equal(mine, theirs) && sameKernel && e.failure.Op == old.signatures[0].Op &&
 		slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") })
 }

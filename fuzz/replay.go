@@ -168,7 +168,7 @@ type replayer struct {
 	*session
 	damaged []error
 	rows    map[report.Replayed]int     // Where the report lists a file and verdict.
-	packed  map[target.Signature]*cause // Packed cases that fail alike are one finding.
+	packed  map[target.Signature]*cause // Where a packed case that fails so is counted.
 }
 
 func (s *session) replay(ctx context.Context, contents *corpus.Contents) error {
@@ -227,15 +227,15 @@ func (r *replayer) causeOf(ctx context.Context, one *saved) *cause {
 	if len(r.target.Known) > 0 { // A known finding may be told by its trigger.
 		r.explain(ctx, e)
 	}
-	if !one.Packed() {
+	if one.Packed() {
+		e.notes = append(e.notes, fmt.Sprintf("it is %s, and is not shrunk; offstride shrink does that", one.Entry))
+		r.record(ctx, e)
+	} else {
 		c := r.addCause(e)
 		c.Case, c.Replay = one.Path, r.replayCommand(one.Path)
-		return c
 	}
-	e.notes = append(e.notes, fmt.Sprintf("it is %s, and is not shrunk; offstride shrink does that", one.Entry))
-	r.record(ctx, e)
 	c := r.causes[len(r.causes)-1]
-	if !c.known {
+	if !c.known && r.packed[signature] == nil {
 		r.packed[signature] = c
 	}
 	return c
