@@ -20,6 +20,7 @@ type cause struct {
 	report.Finding
 	signatures []target.Signature // One fault may show as a wrong result, or as an access out of bounds.
 	trigger    trigger.Trigger
+	message    string // As in target.Failure.
 	known      bool
 }
 
@@ -33,7 +34,7 @@ type repeat struct {
 func (q *searcher) failed(ctx context.Context, c *graph.Case, f *target.Failure) error {
 	signature := f.Signature()
 	for _, old := range q.causes {
-		if slices.Contains(old.signatures, signature) && old.trigger.Explains(c) {
+		if old.explains(c, f, q.inFramework()) {
 			old.Count++
 			return nil
 		}
@@ -48,7 +49,11 @@ func (q *searcher) failed(ctx context.Context, c *graph.Case, f *target.Failure)
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(q.causes, e.sameCause)
+	same := e.sameCause
+	if q.inFramework() {
+		same = e.sameInFramework
+	}
+	at := slices.IndexFunc(q.causes, same)
 	if at < 0 {
 		q.record(ctx, e)
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/offstride/offstride/fuzz/shrink"
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/host"
+	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/target"
 	"github.com/offstride/offstride/internal/trigger"
 )
@@ -154,7 +155,7 @@ func (s *session) explain(ctx context.Context, e *examined) {
 	defer p.close()
 	e.trigger = trigger.Learn(e.c, func(c *graph.Case) bool {
 		c, err := s.target.Fit(c)
-		passes := err == nil
+		passes := err == nil && !hidesOverrun(e, c)
 		for i := 0; i < e.repeats() && passes; i++ {
 			passes = p.run(c, 0).Status == target.Passed
 		}
@@ -164,6 +165,16 @@ func (s *session) explain(ctx context.Context, e *examined) {
 	if s.report.Device != "host" && e.failure.Source.File == "" {
 		s.askHost(ctx, e)
 	}
+}
+
+// hidesOverrun reports whether an edited case may pass only because an operand has moved away from
+// the guard page that caught it. Where every access is checked, the failure names its thread.
+func hidesOverrun(e *examined, edited *graph.Case) bool {
+	if e.failure.Kind != device.OutOfBounds || e.failure.Thread != "" || e.failure.Place == nil {
+		return false
+	}
+	was, now := e.c.Operand(e.failure.Place.Operand), edited.Operand(e.failure.Place.Operand)
+	return was != nil && now != nil && now.Align > was.Align && now.Slack() > was.Slack()
 }
 
 // askHost takes the source line from the host device, if that can run the case and it fails there too.

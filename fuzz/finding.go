@@ -68,7 +68,7 @@ func (s *session) attach(c *cause, e *examined) {
 }
 
 func (s *session) addCause(e *examined) *cause {
-	c := &cause{Finding: s.describe(e), signatures: []target.Signature{e.failure.Signature()}, trigger: e.trigger}
+	c := &cause{Finding: s.describe(e), signatures: []target.Signature{e.failure.Signature()}, trigger: e.trigger, message: e.failure.Message}
 	c.known = slices.ContainsFunc(s.target.Known, func(k manifest.Known) bool {
 		return k.Matches(c.Kind, cmp.Or(e.fromHost, e.failure).Source, c.Trigger)
 	})

@@ -44,10 +44,55 @@ func (d draw) single(s target.Single) *graph.Case {
 	if out.Name, out.Alias = "out", ""; s.Op != c.Nodes[0].Op {
 		d.toGradient(c, s.Op)
 	}
+	if d.chance(65) {
+		d.mostlyAlike(c)
+	}
 	if c.Refresh() != nil {
 		return nil
 	}
 	return c
+}
+
+// mostlyAlike gives all operands but one or two the same dense order. A library's fast paths ask that of
+// most operands, so with a layout of its own for each they would seldom run.
+func (d draw) mostlyAlike(c *graph.Case) {
+	operands, channelsLast := c.Storages(), d.chance(25)
+	for _, t := range operands {
+		var order []int
+		for axis := 0; channelsLast && axis < len(t.Shape) && len(t.Shape) > 2; axis++ {
+			order = append(order, axis)
+		}
+		if order != nil {
+			order = append(slices.Delete(order, 1, 2), 1)
+		}
+		t.Layout = graph.Ordered(t.Shape, order)
+	}
+	if n := &c.Nodes[0]; graph.LookupOp(n.Op).Index > 0 && d.chance(25) {
+		// The usual way to take or update whole rows: a list of positions, expanded over the other axes.
+		index := c.Input(n.In[graph.LookupOp(n.Op).Index])
+		clear(index.Strides)
+		index.Strides[min(n.Int("dim"), len(index.Strides)-1)] = 1
+		if d.chance(70) {
+			return
+		}
+	}
+	for range pick(d, 1, 1, 2) {
+		t := pick(d, operands...)
+		switch strides := slices.Clone(t.Strides); {
+		case len(strides) == 0 || d.chance(40):
+			t.Layout = d.strided(t.Shape, t.From == "" && d.chance(50), d.layoutStyle())
+		case t.From == "" && d.chance(60): // One vector, expanded over all the other axes.
+			clear(strides)
+			strides[d.r.Intn(len(strides))] = 1
+			t.Strides = strides
+		default:
+			for axis, size := range t.Shape {
+				if size == 1 && d.chance(60) {
+					t.Strides[axis] = pick(d, 0, 1, pick(d, strides...), d.between(2, 2*t.Numel()+2))
+				}
+			}
+		}
+	}
 }
 
 // toGradient turns a conv into one of its gradients: an operand and the result change places.

@@ -17,6 +17,8 @@ func (d draw) scale() scale {
 	switch n := d.r.Intn(1000); {
 	case d.MaxElements > 0:
 		return scale{usual: min(d.MaxElements, 4), budget: 4 * d.MaxElements}
+	case d.graphs != nil && n%2 == 0: // A framework's call costs as much as thousands of elements, and its paths change at vector widths.
+		return scale{usual: 3, lo: 8, hi: 40, budget: 5000, secondary: 20}
 	case n < 520:
 		return scale{usual: 4, budget: 400}
 	case n < 840:

@@ -13,8 +13,17 @@ import (
 
 const (
 	causeOutside = "outside the storage" // A guard page or a canary: shrinking turns one into the other.
-	shownLines   = 12                    // Of what a framework printed or raised.
+	abortsWith   = "aborts with "
+	shownLines   = 12 // Of what a framework printed or raised.
 )
+
+// Message returns the gist of the framework's own words in a fault, or "" if it had none.
+func Message(f *device.Fault) string {
+	if f.Kind == device.Rejected || f.Kind == device.Crash && strings.HasPrefix(f.Detail, abortsWith) {
+		return f.Cause
+	}
+	return ""
+}
 
 // explain puts what a worker reported into words.
 func explain(f *device.Fault, job *device.Job) *device.Fault {
@@ -92,7 +101,7 @@ func explainDeath(death worker.Death) *device.Fault {
 		f.Cause, f.Detail = "memory", strings.TrimSuffix(f.Detail+": "+words, ": ")
 	} else if match := lastWords.FindStringSubmatch(death.Output); match != nil {
 		message := strings.TrimSpace(strings.Join(match[1:], ""))
-		f.Cause, f.Detail = gist(message), fmt.Sprintf("aborts with %.300s", strings.Replace(message, "] ", " ", 1))
+		f.Cause, f.Detail = gist(message), fmt.Sprintf("%s%.300s", abortsWith, strings.Replace(message, "] ", " ", 1))
 		f.Output = firstLines(death.Output[strings.Index(death.Output, match[0]):])
 	}
 	return f

@@ -64,6 +64,7 @@ type pythonBackend struct {
 	framework
 	settings      python.Settings
 	accumulateInT bool
+	isolates      bool // A failure counts only if it needs no earlier case.
 }
 
 func (b *pythonBackend) Build(ctx context.Context, dev device.Device) (Program, error) {
@@ -133,20 +134,27 @@ func (p *pythonProgram) Start(ctx context.Context, slot int) (Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pythonRunner{p, worker}, nil
+	return &pythonRunner{pythonProgram: p, worker: worker, fresh: true}, nil
 }
 
 type pythonRunner struct {
 	*pythonProgram
 	worker *python.Runner
+	fresh  bool // The worker's process has run no case.
 }
 
 func (r *pythonRunner) Close() error { return r.worker.Close() }
 
 func (r *pythonRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
+	first := r.fresh
 	outcomes, err := r.run(ctx, cases, mode)
 	for i := 0; err == nil && i < len(cases); i++ {
-		if outcomes[i].Failure != nil {
+		// The engine confirms what it shrinks, and other kinds seldom come of a spoiled heap.
+		f := outcomes[i].Failure
+		if f != nil && r.isolates && (i > 0 || !first) && f.Message == "" && (f.Kind == device.Crash || f.Kind != device.Hang && mode&Whole == 0) {
+			outcomes[i], err = r.alone(ctx, cases[i], f.Kind)
+		}
+		if err == nil && outcomes[i].Failure != nil {
 			err = r.review(ctx, r, cases[i], &outcomes[i])
 		}
 	}
@@ -182,19 +190,29 @@ func (r *pythonRunner) run(ctx context.Context, cases []*graph.Case, mode Mode) 
 			result := &results[k]
 			if outcomes[number] = plans[k].judge(result); result.Status == device.Skipped && result.Suspect != nil {
 				outcomes[number].Why = result.Suspect.Detail
+			} else if result.Fault != nil {
+				outcomes[number].Failure.Message = python.Message(result.Fault)
 			}
+			// A worker that crashed has been replaced.
+			r.fresh = result.Fault != nil && result.Fault.Kind == device.Crash
 		}
 		plans, jobs, numbers, held = nil, nil, nil, 0
 	}
 	return outcomes, nil
 }
 
-// alone runs a case in a process that runs no other, before or after.
-func (r *pythonRunner) alone(ctx context.Context, c *graph.Case) (Outcome, error) {
-	r.worker.Renew()
+// alone runs a case that failed again, in a process that has run no other. Were that not done, a case
+// that overruns the framework's own memory would have an innocent one reported.
+func (r *pythonRunner) alone(ctx context.Context, c *graph.Case, kind string) (Outcome, error) {
+	if !r.fresh {
+		r.worker.Renew()
+	}
 	outcomes, err := r.run(ctx, []*graph.Case{c}, Whole)
-	if r.worker.Renew(); err != nil {
+	if err != nil {
 		return Outcome{}, err
+	}
+	if outcomes[0].Failure == nil {
+		return Outcome{Status: Skipped, Why: "it gave " + kind + " only in a process that earlier cases may have spoiled"}, nil
 	}
 	return outcomes[0], nil
 }

@@ -47,7 +47,7 @@ func loadFunction(name string, m *manifest.Manifest, opts Options) (*Target, err
 		}
 	}
 	settings.Function, settings.Numbers = m.Python, f.numbers
-	return &Target{Name: name, Spec: m.Spec, Known: m.Known, Backend: &pythonBackend{f, settings, m.AccumulateInT}}, nil
+	return &Target{Name: name, Spec: m.Spec, Known: m.Known, Backend: &pythonBackend{framework: f, settings: settings, accumulateInT: m.AccumulateInT}}, nil
 }
 
 // values returns the numbers that an argument stands for.

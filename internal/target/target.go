@@ -120,6 +120,7 @@ type Failure struct {
 	device.Fault
 	Node     string // In a graph, the node that went wrong, as "name = op".
 	Op       string // The op of that node.
+	Message  string // If a framework said what went wrong, the part that does not vary with the case.
 	Mismatch *Mismatch
 	Place    *Place // Where a stray access went.
 }

@@ -43,17 +43,18 @@ func loadTorch(name string, opts Options) (*Target, error) {
 		if len(opts.Ops) > 0 && !slices.Contains(opts.Ops, op) {
 			continue
 		}
-		single, err := spec.New(spec.Source{
-			Op:     spec.Text{Text: strings.TrimSuffix(strings.TrimSuffix(op, "_input_grad"), "_weight_grad")},
-			DTypes: append(slices.Clone(graphs.DTypes), graph.I8), IndexDTypes: []graph.DType{graph.I64, graph.I64, graph.I32},
-		})
+		source := spec.Source{Op: spec.Text{Text: op}, DTypes: append(slices.Clone(graphs.DTypes), graph.I8), IndexDTypes: []graph.DType{graph.I64, graph.I32}}
+		if strings.HasPrefix(op, "conv") { // Few of PyTorch's convolutions take integers; graphs try those.
+			source.Op.Text, source.DTypes = "conv", slices.DeleteFunc(source.DTypes, func(d graph.DType) bool { return !d.IsFloat() })
+		}
+		single, err := spec.New(source)
 		if err != nil {
 			return nil, err
 		}
 		graphs.Singles = append(graphs.Singles, Single{op, single})
 	}
 	// Kernels that add up half types in the type itself are within what PyTorch documents.
-	backend := &pythonBackend{torchOps{opts.Python.TorchCompile}, opts.Python.settings("torch"), true}
+	backend := &pythonBackend{framework: torchOps{opts.Python.TorchCompile}, settings: opts.Python.settings("torch"), accumulateInT: true, isolates: true}
 	return &Target{Name: name, Graphs: graphs, Backend: backend}, nil
 }
 
@@ -116,9 +117,8 @@ func (t torchOps) plan(p *plan) error {
 	return p.bind(code.tensors, code.taken, []byte(strings.Join(code.function(t.backend), "\n")))
 }
 
-// review keeps a failure only if the case fails in a process of its own, since another case may have
-// spoiled the heap; sets aside what PyTorch does not support at all; and finds the node at fault.
-func (t torchOps) review(ctx context.Context, r *pythonRunner, c *graph.Case, o *Outcome) (err error) {
+// review sets aside what PyTorch does not support at all, and finds the node at fault.
+func (t torchOps) review(ctx context.Context, r *pythonRunner, c *graph.Case, o *Outcome) error {
 	if o.Failure.Kind == device.Rejected {
 		plain, err := r.run(ctx, []*graph.Case{plainCall(c)}, Whole)
 		if err != nil {
@@ -126,16 +126,6 @@ func (t torchOps) review(ctx context.Context, r *pythonRunner, c *graph.Case, o 
 		}
 		if f := plain[0].Failure; f != nil && f.Kind == device.Rejected {
 			*o = Outcome{Status: Skipped, Why: "PyTorch does not support it on plain contiguous operands either"}
-			return nil
-		}
-	}
-	if o.Failure.Kind != device.Hang {
-		first := o.Failure
-		if *o, err = r.alone(ctx, c); err != nil {
-			return err
-		}
-		if o.Failure == nil {
-			*o = Outcome{Status: Skipped, Why: fmt.Sprintf("it gave %s only in a process that had run other cases, which may have spoiled it", first.Kind)}
 			return nil
 		}
 	}
@@ -195,7 +185,6 @@ func blameNode(ctx context.Context, r *pythonRunner, c *graph.Case, f *Failure) 
 			return err
 		}
 		if outcomes[0].Failure != nil {
-			r.worker.Renew()
 			f.blame(&c.Nodes[i])
 			return nil
 		}

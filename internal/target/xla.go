@@ -56,7 +56,7 @@ func loadXLA(name string, opts Options) (*Target, error) {
 	settings := opts.Python.settings("xla")
 	settings.XLAFlags = flags
 	// The emitted sums are in the operands' type.
-	return &Target{Name: name, Graphs: graphs, Backend: &pythonBackend{flags, settings, true}}, nil
+	return &Target{Name: name, Graphs: graphs, Backend: &pythonBackend{framework: flags, settings: settings, accumulateInT: true, isolates: true}}, nil
 }
 
 // tidyForXLA takes out the layouts, which XLA chooses itself, so that no compilation is spent on shrinking them.
@@ -110,8 +110,17 @@ func (x xlaModules) plan(p *plan) error {
 	return p.bind(tensors, len(p.c.Inputs), program)
 }
 
-// review names no node, since XLA fuses them.
-func (x xlaModules) review(context.Context, *pythonRunner, *graph.Case, *Outcome) error { return nil }
+// review drops a wrong result that may be right by another order of reduction. It names no node, since XLA fuses them.
+func (x xlaModules) review(_ context.Context, r *pythonRunner, c *graph.Case, o *Outcome) error {
+	if o.Failure.Kind != WrongResult {
+		return nil
+	}
+	p, _, err := r.prepare(c, Whole)
+	if p != nil && !hasOneAnswer(c, p.ref) {
+		*o = Outcome{Status: Skipped, Why: "its result depends on how a reduce is ordered, which StableHLO leaves open"}
+	}
+	return err
+}
 
 // xlaScript is the repro of a case of the target xla.
 type xlaScript struct {

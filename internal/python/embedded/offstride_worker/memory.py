@@ -74,7 +74,8 @@ class Memory:
         while self._large:
             self.release(self._large.pop())
         dirt = self._dirt.get(job.dirt) or self._dirt.setdefault(job.dirt, bytes([job.dirt]) * MOST_CANARY)
-        self.placed = placed = []
+        placed = self.placed
+        placed.clear()
         for size, slack, guard_start, _, extents in job.buffers:
             key = len(placed), (size + slack + LEAST_CANARY).bit_length()
             region = self._kept.get(key) or self._new_region(key)

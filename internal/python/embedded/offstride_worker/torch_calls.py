@@ -159,7 +159,8 @@ class Function(_Torch):
             parameters = inspect.signature(self.function).parameters.values()
         except (TypeError, ValueError) as error:
             raise StopError(SOURCE_ERROR, f"{self.where} does not tell its parameters; to call it, {cure}") from error
-        positional, named = [], []
+        positional: list[str] = []
+        named: list[str] = []
         for p in parameters:
             if p.kind == p.VAR_KEYWORD:
                 named = [name for name in known if name not in positional]

@@ -28,7 +28,7 @@ class Xla:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.platform = _PLATFORMS[settings["device"]]
         self.flags: list[tuple[str, Any]] = [(flag["name"], flag["value"]) for flag in settings["xla_flags"] or ()]
-        self.dtypes = [name and np.dtype(getattr(ml_dtypes, name, name)) for name in DTYPES]
+        self.dtypes = {code: np.dtype(getattr(ml_dtypes, name, name)) for code, name in enumerate(DTYPES) if name}
         self.compiled = functools.lru_cache(maxsize=8)(self._compile)  # Shrinking values leaves the module as it is.
         jax.config.update("jax_enable_x64", True)
 
