@@ -61,10 +61,11 @@ func (r *Reference) Sampled() bool { return r.sampled }
 type evaluator struct {
 	Reference
 	Options
-	spent   int
-	node    *graph.Node
-	dropped error
-	inexact bool // Take every operation to round, integers or not.
+	spent     int
+	tripLimit int
+	node      *graph.Node
+	dropped   error
+	inexact   bool // Take every operation to round, integers or not.
 }
 
 // A reference fills in out, whose type is known, from the node's inputs.
@@ -97,7 +98,7 @@ func Evaluate(c *graph.Case, opts Options) (*Reference, error) {
 	if opts.MaxWork <= 0 {
 		opts.MaxWork = maxWork
 	}
-	ev := &evaluator{Options: opts}
+	ev := &evaluator{Options: opts, tripLimit: tripLimit(c)}
 	ev.values = make(map[string]*Value, len(c.Inputs)+len(c.Nodes))
 	for i := range c.Inputs {
 		ev.values[c.Inputs[i].Name] = input(&c.Inputs[i])
@@ -118,6 +119,25 @@ func Evaluate(c *graph.Case, opts Options) (*Reference, error) {
 		return nil, fmt.Errorf("%w: no output has a finite error bound", ErrDropped)
 	}
 	return &ev.Reference, nil
+}
+
+// tripLimit gives up early on a loop that does not end. One that does is all but always counted by a
+// size, a scalar or a constant of its case.
+func tripLimit(c *graph.Case) int {
+	most := 0.0
+	for i := range c.Inputs {
+		t := &c.Inputs[i]
+		if most = max(most, float64(t.Numel())); t.Numel() == 1 {
+			lo, hi := t.Fill.Bounds()
+			most = max(most, -lo, hi)
+		}
+	}
+	graph.Walk(c.Nodes, func(n *graph.Node) {
+		if finite(n.Value) {
+			most = max(most, math.Abs(n.Value))
+		}
+	})
+	return int(min(1000+2*most, maxTrips))
 }
 
 func (ev *evaluator) drop(why string) {
@@ -215,7 +235,7 @@ func (ev *evaluator) while(n *graph.Node, carries []*Value) {
 				ev.values[name] = carries[i]
 			}
 			return
-		case trips == maxTrips:
+		case trips == ev.tripLimit:
 			ev.drop("runs too many trips")
 			return
 		}

@@ -44,6 +44,9 @@ func (s *shrinker) rewire(change func(c *graph.Case)) bool {
 
 func (s *shrinker) shrinkGraph() {
 	if s.KeepNodes {
+		if len(s.best.Nodes) == 1 {
+			s.dropOptionalInput(0)
+		}
 		return
 	}
 	s.rewire(func(*graph.Case) {})
@@ -100,10 +103,14 @@ func (s *shrinker) removeNode(i int) bool {
 			return true
 		}
 	}
-	if op := graph.LookupOp(n.Op); len(n.In) > op.MinIn && op.Class != graph.Control {
-		return s.rewire(func(c *graph.Case) { sites(c)[i].node().In = slices.Clone(n.In[:len(n.In)-1]) })
-	}
-	return n.Op == "while" && s.shrinkLoop(i)
+	return s.dropOptionalInput(i) || n.Op == "while" && s.shrinkLoop(i)
+}
+
+func (s *shrinker) dropOptionalInput(i int) bool {
+	n := sites(s.best)[i].node()
+	op := graph.LookupOp(n.Op)
+	return len(n.In) > op.MinIn && op.Class != graph.Control &&
+		s.rewire(func(c *graph.Case) { sites(c)[i].node().In = slices.Clone(n.In[:len(n.In)-1]) })
 }
 
 func (s *shrinker) shrinkLoop(i int) bool {
@@ -112,8 +119,11 @@ func (s *shrinker) shrinkLoop(i int) bool {
 			return true
 		}
 	}
-	for k := range sites(s.best)[i].node().In {
-		if s.rewire(func(c *graph.Case) { cutCarry(c, sites(c)[i].node(), k) }) || s.rewire(func(c *graph.Case) {
+	for k, result := range sites(s.best)[i].node().Out {
+		if s.rewire(func(c *graph.Case) { // What fails may be a carry that no output uses.
+			c.Outputs = []graph.Tensor{{Name: unusedName(c, "out"), From: result}}
+			unroll(c, sites(c)[i], 1)
+		}) || s.rewire(func(c *graph.Case) { cutCarry(c, sites(c)[i].node(), k) }) || s.rewire(func(c *graph.Case) {
 			step := &sites(c)[i].node().Bodies[1]
 			step.Results[k] = step.Params[k]
 		}) {

@@ -27,7 +27,7 @@ type Options struct {
 	// Fit returns the legal case that an edited one stands for, or an error if there is none. It may
 	// change its argument. Without it, every case that refreshes and validates is legal.
 	Fit func(*graph.Case) (*graph.Case, error)
-	// KeepNodes leaves the graph's nodes and operands as they are, and shrinks only the tensors.
+	// KeepNodes leaves the graph's nodes as they are. Only a lone node may lose an optional operand.
 	KeepNodes bool
 	// Propose, if set, returns a random legal case of about that many elements or fewer, or nil.
 	Propose func(elements int) *graph.Case

@@ -122,11 +122,19 @@ func (s *shrinker) lower(candidates func(least, v int) []int) {
 
 func (s *shrinker) shrinkSizes() { s.lower(targets) }
 
-// scanSizes tries every smaller value of a size that is small enough for that, and otherwise the nearest ones.
+// scanSizes tries every smaller value of a size that is small enough for that, and otherwise the nearest
+// ones and those a round number away.
 func (s *shrinker) scanSizes() {
 	s.lower(func(least, v int) (list []int) {
-		if v > 1024 {
-			least = v - 12
+		for step := 10000; step >= 10; step /= 10 {
+			if v-step >= least {
+				list = append(list, v-step)
+			}
+		}
+		if v > 8192 {
+			least = v - 8
+		} else if v > 1024 {
+			least = v - 128
 		}
 		for to := least; to < v; to++ {
 			list = append(list, to)
@@ -242,7 +250,7 @@ func withoutAxis(kind graph.AttrKind, ints []int, axis int) []int {
 		fallthrough
 	case graph.Axis:
 		for i := range ints {
-			ints[i] -= count(ints[i] > axis)
+			ints[i] -= count(ints[i] >= max(axis, 1))
 		}
 	case graph.PerSpatial:
 		axis -= 2

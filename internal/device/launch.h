@@ -6,12 +6,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The user's sources come first, and their macros must not rename what the launch is given.
+#undef Call
+#undef Operand
+#undef Skip
+#undef ceil_div
+#undef data
+#undef numel
+#undef operand
+#undef rank
+#undef scalar
+#undef shape
+#undef skip
+#undef stride
+#undef upload
+#undef variant
+#undef workspace
+
 namespace offstride {
 
 // An operand as the launch sees it. Every Operand<T> has the layout of Operand<void>.
-template <class Element>
+template <class OffstrideT>
 struct Operand {
-  Element* data;
+  OffstrideT* data;
   int64_t rank, numel, shape[8], stride[8];
 };
 
@@ -31,39 +48,39 @@ struct Call {
 // The step that is running. Each unit has its own.
 static Call* current_call;
 
-template <class Element>
-Operand<Element> operand(int64_t number) {
+template <class OffstrideT>
+Operand<OffstrideT> operand(int64_t number) {
   const Operand<void>& raw = current_call->operands[number];
-  Operand<Element> typed{static_cast<Element*>(raw.data), raw.rank, raw.numel, {}, {}};
+  Operand<OffstrideT> typed{static_cast<OffstrideT*>(raw.data), raw.rank, raw.numel, {}, {}};
   __builtin_memcpy(typed.shape, raw.shape, sizeof raw.shape);
   __builtin_memcpy(typed.stride, raw.stride, sizeof raw.stride);
   return typed;
 }
 
 // A scalar travels as the bits of a double.
-template <class Scalar>
-Scalar scalar(int64_t number) {
+template <class OffstrideT>
+OffstrideT scalar(int64_t number) {
   double value;
   __builtin_memcpy(&value, &current_call->ints[number], sizeof value);
-  return static_cast<Scalar>(value);
+  return static_cast<OffstrideT>(value);
 }
 
 // The helpers of the launch.
 namespace helpers {
 
-template <class A, class B>
-constexpr int64_t ceil_div(A a, B b) {
-  return (static_cast<int64_t>(a) + static_cast<int64_t>(b) - 1) / static_cast<int64_t>(b);
+template <class OffstrideA, class OffstrideB>
+constexpr int64_t ceil_div(OffstrideA dividend, OffstrideB divisor) {
+  return (static_cast<int64_t>(dividend) + static_cast<int64_t>(divisor) - 1) / static_cast<int64_t>(divisor);
 }
 
-template <class Element>
-Element* workspace(int64_t count) {
-  return static_cast<Element*>(current_call->allocate(current_call, sizeof(Element) * count, nullptr));
+template <class OffstrideT>
+OffstrideT* workspace(int64_t count) {
+  return static_cast<OffstrideT*>(current_call->allocate(current_call, sizeof(OffstrideT) * count, nullptr));
 }
 
-template <class Element>
-Element* upload(const Element* contents, int64_t count) {
-  return static_cast<Element*>(current_call->allocate(current_call, sizeof(Element) * count, contents));
+template <class OffstrideT>
+OffstrideT* upload(const OffstrideT* contents, int64_t count) {
+  return static_cast<OffstrideT*>(current_call->allocate(current_call, sizeof(OffstrideT) * count, contents));
 }
 
 // Thrown by skip(), and caught in offstride_launch.

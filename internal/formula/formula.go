@@ -131,7 +131,7 @@ func (l *lowerer) emit(at syntax.Pos, n graph.Node, in ...value) (value, error) 
 	if err != nil {
 		return value{}, at.Errorf("%s: %v", n.Op, err)
 	}
-	if l.count > 4*graph.MaxNodes {
+	if l.count >= graph.MaxNodes {
 		return value{}, at.Errorf("the formula is over the limit of %d operations", graph.MaxNodes)
 	}
 	n.Out = []string{l.fresh(n.Op)}

@@ -93,7 +93,12 @@ func (p *plan) mismatched(c *check, m *Mismatch, suspect *device.Fault) *Failure
 		first := m.Elements[0]
 		f.Memory, f.IsWrite = c.name, true
 		f.At = &device.Target{Buffer: c.buffer, Offset: c.Position(first.Number) * c.dtype.Size()}
-		if f.Detail = fmt.Sprintf("%d of %d elements of %s are wrong", m.Wrong, m.Judged, c.name); first.Unwritten {
+		for _, e := range m.Elements { // An update in place that went astray leaves one element untouched.
+			if !e.Unwritten && len(f.written) < 3 && (len(f.written) == 0 || !p.ref.Sampled()) {
+				f.written = append(f.written, device.Target{Buffer: c.buffer, Offset: c.Position(e.Number) * c.dtype.Size()})
+			}
+		}
+		if f.Detail = fmt.Sprintf("%s is wrong in %d of %d elements", c.name, m.Wrong, m.Judged); first.Unwritten {
 			f.Cause, f.Detail = "unwritten", f.Detail+", and the first was never written"
 		}
 	}

@@ -154,20 +154,25 @@ func (r *nativeRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) 
 	return outcomes, nil
 }
 
-// findWriter runs a case with a wrong result again, to learn who wrote its first wrong element.
+// findWriter runs a case with a wrong result again, to learn who wrote a wrong element.
 func (r *nativeRunner) findWriter(ctx context.Context, c *graph.Case, f *Failure) error {
 	if f == nil || f.Kind != WrongResult {
 		return nil
 	}
-	p, _, err := r.prepare(c, Whole)
-	if p == nil {
-		return err
+	for _, watch := range f.written {
+		p, _, err := r.prepare(c, Whole)
+		if p == nil {
+			return err
+		}
+		p.job.Watch = &watch
+		results, err := r.worker.Run(ctx, []*device.Job{&p.job})
+		if err != nil {
+			return err
+		}
+		if w := results[0].Writer; w != nil {
+			f.Source, f.Kernel, f.Thread = w.Source, w.Kernel, w.Thread
+			break
+		}
 	}
-	p.job.Watch = f.At
-	results, err := r.worker.Run(ctx, []*device.Job{&p.job})
-	if err == nil && results[0].Writer != nil {
-		w := results[0].Writer
-		f.Source, f.Kernel, f.Thread = w.Source, w.Kernel, w.Thread
-	}
-	return err
+	return nil
 }

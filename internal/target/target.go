@@ -123,6 +123,8 @@ type Failure struct {
 	Message  string // If a framework said what went wrong, the part that does not vary with the case.
 	Mismatch *Mismatch
 	Place    *Place // Where a stray access went.
+
+	written []device.Target // A few wrong elements that may have been written.
 }
 
 // Place is a position in an operand's storage, in elements. It may lie outside the storage.

@@ -157,7 +157,7 @@ func slotProperties(c *graph.Case) (list [][]Property) {
 				}
 			}
 		case slices.ContainsFunc(c.Tuning, func(p graph.Param) bool { return p.Name == slot.Name }):
-			for _, to := range []int{slot.Value / 2, slot.Value / 4, slot.Value - 1, slot.Value * 2, slot.Value * 4} {
+			for _, to := range []int{slot.Value / 2, slot.Value / 4, slot.Value - 1, slot.Value * 2, slot.Value * 4, 0, 1, 2, 4, 8, 16, 32, 64} {
 				way(fmt.Sprintf("%s, not %d", is, to), fmt.Sprintf("%s != %d", slot.Name, slot.Value), to, alone)
 			}
 		default:
