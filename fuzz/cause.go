@@ -7,6 +7,7 @@ import (
 
 	"github.com/offstride/offstride/fuzz/report"
 	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/target"
 	"github.com/offstride/offstride/internal/trigger"
 )
@@ -80,5 +81,12 @@ func (e *examined) sameCause(old *cause) bool {
 	}
 	sameKernel := e.failure.Kernel == old.Kernel || e.failure.Kernel == "" || old.Kernel == "" // No kernel wrote a value that was left out.
 	return slices.Equal(mine, theirs) && sameKernel && e.failure.Op == old.signatures[0].Op &&
-		slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") })
+		(slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") }) || e.sameStray(old))
+}
+
+// sameStray reports whether both are threads going astray, in cases that are hardly more than one
+// element. An overrun trips on a different line and operand, depending on which have room to spare.
+func (e *examined) sameStray(old *cause) bool {
+	strays := func(kind string) bool { return kind == device.OutOfBounds || kind == device.StrayWrite }
+	return strays(e.failure.Kind) && strays(old.Kind) && old.Kernel != "" && max(e.c.Elements(), old.Elements) <= 2
 }

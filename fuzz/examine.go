@@ -3,6 +3,7 @@ package fuzz
 import (
 	"context"
 	"math/rand"
+	"slices"
 	"time"
 
 	"github.com/offstride/offstride/fuzz/report"
@@ -131,6 +132,10 @@ func (s *session) minimize(ctx context.Context, e *examined) failing {
 		Fit: s.target.Fit, KeepNodes: s.target.Spec != nil,
 		Fails: func(c *graph.Case) bool {
 			s.progress("shrinking", best.c.Elements())
+			// A rare bug must not shrink into a frequent one on the same line.
+			if !s.inFramework() && slices.ContainsFunc(s.causes, func(old *cause) bool { return old.explains(c, e.failure, false) }) {
+				return false
+			}
 			for range e.repeats() {
 				if f := p.run(c, mode).Failure; f != nil {
 					if f.Signature() == want && f.Mismatch.Excess() >= plain {
