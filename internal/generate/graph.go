@@ -34,6 +34,8 @@ type builder struct {
 	layouts layoutStyle
 	empty   bool
 	loops   [][]value // The initial values of the top-level loops so far.
+
+	zeroLimit string // The name of the latest limit that allows no trip.
 }
 
 func (d draw) graph() *graph.Case {
@@ -53,6 +55,8 @@ func (d draw) graph() *graph.Case {
 		op := b.anyOp()
 		if step == focusAt && len(d.graphs.Focus) > 0 {
 			op = pick(d, d.graphs.Focus...)
+		} else if step == focusAt && len(d.graphs.Ops) == 0 && d.graphs.LoopPercent > 0 && d.chance(d.graphs.LoopPercent) {
+			op = pick(d, b.byClass[graph.Control]...)
 		} else if b.count >= maxGraphNodes {
 			continue
 		}

@@ -36,6 +36,7 @@ func (b *builder) loop(counter, limit value, initial []value, step func(carries 
 	for _, v := range append([]value{counter}, initial...) {
 		n.In, types = append(n.In, v.name), append(types, v.Type)
 	}
+	idle := limit.name == b.zeroLimit && b.chance(60) // A loop that never runs may pass its counter through too.
 	cond, condOK := b.body(types, func(params []value) []value {
 		again := b.op("lt", nil, params[0], limit)
 		if x := params[1]; len(x.Shape) > 0 && x.DType != graph.Bool && b.allows("max") && b.chance(25) {
@@ -48,6 +49,9 @@ func (b *builder) loop(counter, limit value, initial []value, step func(carries 
 	})
 	body, bodyOK := b.body(types, func(params []value) []value {
 		next := step(params[1:])
+		if idle {
+			return append([]value{b.passed(params[0])}, next...)
+		}
 		return append([]value{b.op("add", nil, params[0], b.constant(counter.DType, 1))}, next...)
 	})
 	if !condOK || !bodyOK {
@@ -70,7 +74,11 @@ func (b *builder) counter(constants bool) (start, limit value) {
 		b.c.Input(x.name).Fill = graph.Constant(float64(v))
 		return x
 	}
-	return scalar(0), scalar(pick(b.draw, 2, 0, 1, 1, 2, 3, 3, 4, 5))
+	start, trips := scalar(0), pick(b.draw, 2, 0, 1, 1, 2, 3, 3, 4, 5)
+	if limit = scalar(trips); trips == 0 {
+		b.zeroLimit = limit.name
+	}
+	return start, limit
 }
 
 // passed returns x itself, plainly or in a disguise that compilers see through late.

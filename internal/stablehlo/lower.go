@@ -262,9 +262,9 @@ func (e *emitter) matmul(a, b value, t graph.Type) value {
 	return e.op("dot_general", t, how, a, b)
 }
 
-// convolution is the attributes of the op of that name.
+// convolution is the attributes of the op of that name. The axes keep their usual order, since StableHLO's
+// reference interpreter aborts on others.
 type convolution struct {
-	layout                     [3]string // The first two axes of the operands and of the result.
 	stride, before, after      []int
 	lhsDilation, rhsDilation   []int
 	featureGroups, batchGroups int
@@ -272,7 +272,7 @@ type convolution struct {
 
 func (e *emitter) convolve(c convolution, lhs, rhs value, t graph.Type) value {
 	spatial := ints(span(0, len(c.stride)))[1:]
-	attrs := fmt.Sprintf("dimension_numbers = #stablehlo.conv<[%s, %sx[%s, %[2]s->[%[4]s, %[2]s>, ", c.layout[0], spatial, c.layout[1], c.layout[2]) +
+	attrs := fmt.Sprintf("dimension_numbers = #stablehlo.conv<[b, f, %sx[o, i, %[1]s->[b, f, %[1]s>, ", spatial) +
 		fmt.Sprintf("window_strides = %s, %s, lhs_dilation = %s, rhs_dilation = %s, ", array(c.stride), padding(c.before, c.after), array(c.lhsDilation), array(c.rhsDilation)) +
 		fmt.Sprintf("feature_group_count = %d : i64, batch_group_count = %d : i64, ", c.featureGroups, c.batchGroups) +
 		"precision_config = [#stablehlo<precision HIGHEST>, #stablehlo<precision HIGHEST>]"
@@ -283,7 +283,7 @@ func (e *emitter) convolve(c convolution, lhs, rhs value, t graph.Type) value {
 func (e *emitter) conv(n *graph.Node, in []value, t graph.Type) value {
 	stride, pad, dilation, groups := n.Ints("stride"), n.Ints("pad"), n.Ints("dilation"), n.Int("groups")
 	ones := repeat(1, len(stride))
-	c := convolution{[3]string{"b, f", "o, i", "b, f"}, stride, pad, n.Ints("pad_end"), ones, dilation, groups, 1}
+	c := convolution{stride, pad, n.Ints("pad_end"), ones, dilation, groups, 1}
 	if n.Op == "conv" {
 		y := e.convolve(c, in[0], in[1], t)
 		if len(in) == 3 {
@@ -295,11 +295,12 @@ func (e *emitter) conv(n *graph.Node, in []value, t graph.Type) value {
 	spread := func(i int) int { return (grad.Shape[2+i]-1)*stride[i] + 1 } // The gradient, with its stride as gaps.
 	c.before, c.after = slices.Clone(pad), slices.Clone(pad)
 	if n.Op == "conv_weight_grad" { // The batch is summed over, and the gradient is the filter.
-		c.layout, c.stride, c.rhsDilation, c.featureGroups, c.batchGroups = [3]string{"f, b", "i, o", "f, b"}, dilation, stride, 1, groups
+		c.stride, c.rhsDilation, c.featureGroups, c.batchGroups = dilation, stride, 1, groups
 		for i := range stride {
 			c.after[i] = (t.Shape[2+i]-1)*dilation[i] + spread(i) - other.Shape[2+i] - pad[i]
 		}
-		return e.convolve(c, other, grad, t)
+		swap, shape := append([]int{1, 0}, span(2, len(t.Shape))...), append([]int{t.Shape[1], t.Shape[0]}, t.Shape[2:]...)
+		return e.transpose(e.convolve(c, e.transpose(other, swap), e.transpose(grad, swap), shaped(grad, shape)), swap)
 	}
 	// The filter is mirrored, and within each group its input and output channels change places.
 	filters, depth, window := other.Shape[0]/groups, other.Shape[1], other.Shape[2:]

@@ -32,6 +32,8 @@ type Graphs struct {
 	DTypes    []graph.DType
 	Placement bool // Nodes may be placed on the CPU.
 
+	LoopPercent int // Of graphs that get a while or a reduce, besides those that do by chance.
+
 	Avoid   []string      // Ops that the target lacks.
 	Singles []Single      // Most cases are one of these.
 	Also    spec.Also     // What is tried without being asked for.

@@ -52,7 +52,7 @@ func loadXLA(name string, opts Options) (*Target, error) {
 		values := &graphs.Tuning[at].Values
 		flags, *values = append(flags, flag), append(*values, len(*values))
 	}
-	graphs.Tidy = tidyForXLA
+	graphs.Tidy, graphs.LoopPercent = tidyForXLA, 35
 	settings := opts.Python.settings("xla")
 	settings.XLAFlags = flags
 	// The emitted sums are in the operands' type.

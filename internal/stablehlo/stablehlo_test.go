@@ -1,0 +1,52 @@
+package stablehlo
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/offstride/offstride/graph"
+)
+
+const folded = `offstride case 1
+input secret f32 shape=(2) strides=(1) values=(1)
+input other f32 shape=() strides=() values=(1)
+zero = const() dtype=f32 value=0
+total = reduce(secret, zero) dim=0
+  body(a, b)
+    both = add(a, OPERAND)
+  return(both)
+output out f32 from=total shape=(1) strides=(1)
+end
+`
+
+func emit(t *testing.T, operand string) (string, error) {
+	c, err := graph.Parse([]byte(strings.Replace(folded, "OPERAND", operand, 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Emit(c)
+}
+
+func TestAReducerGetsItsOwnConstants(t *testing.T) {
+	const want = `func.func @main(%v1: tensor<2xf32>, %v2: tensor<f32>) -> (tensor<1xf32>) {
+  %v3 = stablehlo.constant dense<0.0> : tensor<f32>
+  %v6 = stablehlo.reduce(%v1 init: %v3) across dimensions = [0] : (tensor<2xf32>, tensor<f32>) -> (tensor<f32>) reducer(%v4: tensor<f32>, %v5: tensor<f32>) {
+    %v7 = stablehlo.constant dense<0.0> : tensor<f32>
+    %v8 = stablehlo.add %v4, %v7 : tensor<f32>
+    stablehlo.return %v8 : tensor<f32>
+  }
+  %v9 = stablehlo.reshape %v6 : (tensor<f32>) -> tensor<1xf32>
+  return %v9 : tensor<1xf32>
+}
+`
+	if got, err := emit(t, "zero"); err != nil || got != want {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+}
+
+func TestAReducerCapturesNoOtherValue(t *testing.T) {
+	if _, err := emit(t, "other"); !errors.Is(err, ErrCapture) {
+		t.Errorf("got %v", err)
+	}
+}
