@@ -70,6 +70,7 @@ func merge(dir string, runs []*campaign.Run, wanted func(*campaign.Target) bool)
 		targets, kinds = union(targets, share.Target), union(kinds, share.Device)
 	}
 	r.Target, r.Device = cmp.Or(strings.Join(targets, ", "), dir), strings.Join(kinds, ", ")
+	mergeHistory(r, runs, wanted)
 	return r
 }
 

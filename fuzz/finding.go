@@ -112,7 +112,7 @@ func (s *session) describe(e *examined) report.Finding {
 	out := report.Finding{
 		Kind: f.Kind, Title: f.Detail, Ops: c.Ops(), FoundAtCase: s.report.Cases, Elements: c.Elements(), Count: 1,
 		Site: siteOf(&located.Access), Memory: f.Memory, Node: f.Node, Settings: s.settings(c), Operands: operandsOf(c),
-		Wrong: mismatchOf(f.Mismatch), Flaky: e.flaky, Output: f.Output, Notes: e.notes,
+		Wrong: mismatchOf(f.Mismatch), Flaky: e.flaky, Output: f.Output, Notes: e.notes, Nodes: nodesOf(c.Nodes),
 	}
 	if e.learned {
 		out.Trigger = e.trigger.String()
@@ -207,11 +207,22 @@ func operandsOf(c *graph.Case) []report.Operand {
 	return list
 }
 
+func nodesOf(nodes []graph.Node) (list []report.Node) {
+	for _, n := range nodes {
+		node := report.Node{Op: n.Op, In: n.In, Out: n.Out, OnCPU: n.OnCPU}
+		for _, body := range n.Bodies {
+			node.Bodies = append(node.Bodies, report.Body{Params: body.Params, Nodes: nodesOf(body.Nodes), Results: body.Results})
+		}
+		list = append(list, node)
+	}
+	return list
+}
+
 func mismatchOf(m *target.Mismatch) *report.Mismatch {
 	if m == nil {
 		return nil
 	}
-	out := &report.Mismatch{Name: m.Name, Shape: append([]int{}, m.Type.Shape...), Count: m.Wrong}
+	out := &report.Mismatch{Name: m.Name, Shape: append([]int{}, m.Type.Shape...), Count: m.Wrong, Judged: m.Judged}
 	for _, e := range m.Elements {
 		out.Elements = append(out.Elements, report.Element{
 			At: graph.Coordinates(m.Type.Shape, e.Number), Unwritten: e.Unwritten,

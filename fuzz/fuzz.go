@@ -71,11 +71,11 @@ func IsUnusable(err error) bool {
 }
 
 // Run searches for failures. When ctx ends it stops in good order, and reports what it has. An error
-// may come with a report, which then holds the findings so far.
+// may come with a report, which then holds the findings so far. The report is left in the corpus for Saved.
 func Run(ctx context.Context, opts Options) (*report.Report, error) {
 	s, err := open(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	return s.finish(ctx, s.search(ctx))
+	return s.keep(s.finish(ctx, s.search(ctx)))
 }

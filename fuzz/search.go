@@ -79,11 +79,13 @@ func (s *session) search(ctx context.Context) error {
 	stopWork()
 	close(q.orders)
 	workers.Wait()
+	s.sample()
 	if first != nil { // With the workers gone, shrinking has the machine to itself.
 		err = q.failed(ctx, first.c, first.failure)
 	} else if len(q.edges) > 0 && len(s.causes) == 0 {
 		s.listUnreached(q.edges)
 	}
+	s.noteCoverage()
 	cases := make([]*graph.Case, len(q.seeds))
 	for i, seed := range q.seeds {
 		cases[i] = seed.Case
@@ -195,6 +197,7 @@ func (q *searcher) await(b *batch, stopWork func()) {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 	for {
+		q.sample()
 		q.progress("searching", 0)
 		if late := time.Since(q.deadline); late > grace {
 			q.timeIsUp.Store(true)

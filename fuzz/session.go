@@ -117,6 +117,7 @@ func (s *session) build(ctx context.Context) error {
 		s.Jobs = 2 * max(len(id.Names), 1)
 	}
 	s.started = time.Now()
+	s.report.Started = s.started.UTC().Truncate(time.Second)
 	return nil
 }
 

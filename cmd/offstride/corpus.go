@@ -17,8 +17,9 @@ const corpusRoot = "offstride-corpus"
 
 func corpusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "corpus",
-		Short: "List, show, merge, minimize and verify saved cases",
+		Use:     "corpus",
+		Short:   "List, show, merge, minimize and verify saved cases",
+		Example: "  offstride corpus ls\n  offstride corpus verify testdata/corpus",
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("usage: offstride corpus ls|show|merge|minimize|verify; see offstride corpus --help")
 		},
@@ -62,7 +63,7 @@ func eachEntry(paths []string, visit func(corpus.Entry) error) error {
 }
 
 func corpusListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "ls [DIR ...]", Short: "List the cases, findings first"}
+	cmd := &cobra.Command{Use: "ls [DIR ...]", Short: "List the cases, findings first", Example: "  offstride corpus ls -l"}
 	long := cmd.Flags().BoolP("long", "l", false, "read every case, and add its element count and ops")
 	return folderArguments(cmd, func(folders []string) error {
 		out := bufio.NewWriter(cmd.OutOrStdout())
@@ -85,9 +86,10 @@ func corpusListCommand() *cobra.Command {
 
 func corpusShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "show CASE ...",
-		Short: "Print cases as text, named as ls lists them",
-		Args:  takes(1, -1),
+		Use:     "show CASE ...",
+		Short:   "Print cases as text, named as ls lists them",
+		Example: "  offstride corpus show offstride-corpus/kernels-conv",
+		Args:    takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return eachEntry(args, func(e corpus.Entry) error {
 				c, err := e.Case() // Not its own text, whose comments could steer a terminal.
@@ -122,9 +124,10 @@ func corpusMergeCommand() *cobra.Command {
 func corpusMinimizeCommand() *cobra.Command {
 	var opts fuzz.Options
 	cmd := &cobra.Command{
-		Use:   "minimize TARGET",
-		Short: "Drop the passing cases that add no coverage",
-		Args:  takes(1, 1),
+		Use:     "minimize TARGET",
+		Short:   "Drop the passing cases that add no coverage",
+		Example: "  offstride corpus minimize kernel.toml --corpus testdata/corpus",
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			progress := newProgressLine(cmd.ErrOrStderr())
 			opts.Target, opts.Progress = args[0], progress.show
@@ -141,7 +144,7 @@ func corpusMinimizeCommand() *cobra.Command {
 }
 
 func corpusVerifyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "verify [DIR ...]", Short: "Read and check every case, and name those that are damaged"}
+	cmd := &cobra.Command{Use: "verify [DIR ...]", Short: "Read and check every case, and name those that are damaged", Example: "  offstride corpus verify testdata/corpus"}
 	repair := cmd.Flags().Bool("repair", false, "first move the sound cases of damaged packs to new ones, and rename those to *.damaged")
 	return folderArguments(cmd, func(folders []string) error {
 		for i := 0; *repair && i < len(folders); i++ {

@@ -18,6 +18,7 @@ type engineFlags struct {
 	fuzz.Options
 	json  bool
 	junit string
+	html  string
 }
 
 func (f *engineFlags) register(cmd *cobra.Command) {
@@ -36,6 +37,7 @@ func (f *engineFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.XLAFlags, "xla-flag", nil, "a `name=value` to set in some cases of the target xla; may be repeated")
 	flags.BoolVar(&f.json, "json", false, "print the report as one JSON object")
 	flags.StringVar(&f.junit, "junit", "", "write the report to this `file` as JUnit XML too")
+	flags.StringVar(&f.html, "html", "", "write the report to this `file` as a web page too")
 }
 
 // run calls the engine with a progress line, prints its report, and returns the command's error.
@@ -47,7 +49,7 @@ func (f *engineFlags) run(cmd *cobra.Command, target string, engine func(fuzz.Op
 	if f.NeedGPU && errors.Is(err, fuzz.ErrNoGPU) {
 		return &exitError{exitSkipped, fmt.Errorf("skipped: %w", err)}
 	}
-	if err = errors.Join(err, writeJUnit(f.junit, target, r, err)); r == nil {
+	if err = errors.Join(err, f.writeFiles(target, r, err)); r == nil {
 		return err
 	}
 	if printErr := f.print(cmd, r); err == nil {
@@ -61,7 +63,7 @@ func (f *engineFlags) run(cmd *cobra.Command, target string, engine func(fuzz.Op
 
 func (f *engineFlags) print(cmd *cobra.Command, r *report.Report) error {
 	if !f.json {
-		_, err := fmt.Fprint(cmd.OutOrStdout(), r)
+		_, err := fmt.Fprint(cmd.OutOrStdout(), r.Terminal(terminalOf(cmd.OutOrStdout())))
 		return err
 	}
 	encoder := json.NewEncoder(cmd.OutOrStdout())

@@ -55,6 +55,7 @@ Exit status: 0 nothing found; 1 findings; 2 wrong usage, manifest or source; 3 d
 		Example: `  offstride fuzz bugs/scatter-stride-zero   # see a finding
   offstride init kernel.cu                  # write a manifest for your kernel
   offstride fuzz kernel.toml                # and test it`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -71,6 +72,8 @@ Exit status: 0 nothing found; 1 findings; 2 wrong usage, manifest or source; 3 d
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	addCompletions(root)
+	wrapHelp(root, stdout)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

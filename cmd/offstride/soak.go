@@ -162,7 +162,7 @@ func shardFlags(flags *pflag.FlagSet) (list []string) {
 		if slice, ok := flag.Value.(pflag.SliceValue); ok {
 			values = slice.GetSlice()
 		}
-		for i := 0; i < len(values) && !slices.Contains([]string{"slurm", "json", "junit"}, flag.Name); i++ {
+		for i := 0; i < len(values) && !slices.Contains([]string{"slurm", "json", "junit", "html"}, flag.Name); i++ {
 			list = append(list, "--"+flag.Name+"="+values[i])
 		}
 	})

@@ -1,4 +1,5 @@
-// Package report holds what a run found, and writes it for people and as JSON. It imports only graph.
+// Package report holds what a run found, and writes it for people and as JSON. It imports only graph
+// and internal/textfile.
 package report
 
 import (
@@ -6,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 )
 
 // Format is the version of the JSON form. Fields are added within a version, and never removed.
@@ -28,6 +30,10 @@ type Report struct {
 	Unreached   []Source       `json:"unreached,omitempty"` // Lines that were compiled and never ran.
 	Notes       []string       `json:"notes,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
+
+	Started  time.Time  `json:"started,omitzero"`
+	Timeline []Sample   `json:"timeline,omitempty"` // Of a search.
+	Coverage []Coverage `json:"coverage,omitempty"` // Of a search on the host device.
 
 	Replayed []Replayed `json:"replayed,omitempty"` // Of a replay.
 	Campaign *Campaign  `json:"campaign,omitempty"` // Of a soak.
@@ -82,6 +88,7 @@ type Finding struct {
 	Position *int      `json:"position,omitempty"` // The element of that operand's storage; it may lie outside.
 	Node     string    `json:"node,omitempty"`     // In a graph, the first node that goes wrong.
 	Graph    string    `json:"graph,omitempty"`
+	Nodes    []Node    `json:"nodes,omitempty"`    // The graph, or the manifest's formula, op by op.
 	Settings []string  `json:"settings,omitempty"` // Sizes, attributes, scalars and tuning, as name=value.
 	Operands []Operand `json:"operands"`
 	Wrong    *Mismatch `json:"wrong,omitempty"`
@@ -116,6 +123,7 @@ type Mismatch struct {
 	Name     string    `json:"name"`
 	Shape    []int     `json:"shape"`
 	Count    int       `json:"count"`
+	Judged   int       `json:"judged"`   // Fewer than all, if the value was too large to judge whole.
 	Elements []Element `json:"elements"` // The first few.
 }
 

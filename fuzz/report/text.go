@@ -14,33 +14,25 @@ import (
 
 const (
 	shownElements = 6
+	shownTargets  = 4  // In a heading. The rows below it name them all.
 	shownRanges   = 12 // Of unreached lines, in one file.
 )
 
 // plain keeps text from kernels, paths and compilers from steering a terminal.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) {
 			return unicode.ReplacementChar
 		}
 		return r
 	}, text)
 }
 
-// fields writes labelled values, with the lines of each value below one another.
-type fields struct{ strings.Builder }
-
-func (b *fields) add(label, value string) {
-	for line := range strings.Lines(value) {
-		b.WriteString(strings.TrimRight(fmt.Sprintf("  %-9s %s", label, line), " \n") + "\n")
-		label = ""
-	}
-}
-
 // String returns the finding as a user reads it.
-func (f *Finding) String() string {
-	var b fields
-	fmt.Fprintf(&b, "%s: %s\n", f.Kind, f.Title)
+func (f *Finding) String() string { return screen{}.render(f.fields(screen{}.pictureWidth()), "") }
+
+func (f *Finding) fields(pictureWidth int) *fields {
+	b := &fields{Heading: f.Kind + ": " + f.Title}
 	b.add("target", f.Target)
 	b.add("at", f.Site.describe())
 	if f.Other != nil {
@@ -51,6 +43,8 @@ func (f *Finding) String() string {
 	b.add("graph", f.Graph)
 	b.add("with", strings.Join(f.Settings, "  "))
 	b.add("operands", f.describeOperands())
+	b.add("storage", f.describeStorage(pictureWidth))
+	b.add("differs", f.Wrong.describeGrid(pictureWidth))
 	b.add("values", f.Wrong.describe())
 	b.add("output", f.Output)
 	if f.Flaky != nil {
@@ -65,7 +59,7 @@ func (f *Finding) String() string {
 	}
 	b.add("replay", f.Replay)
 	b.add("repro", f.Repro)
-	return plain(b.String())
+	return b
 }
 
 func (s Site) describe() string {
@@ -121,11 +115,7 @@ func (m *Mismatch) describe() string {
 		if e.Unwritten {
 			got = "was never written"
 		}
-		name := m.Name
-		if len(e.At) > 0 {
-			name += "[" + strings.Trim(graph.FormatInts(e.At), "()") + "]"
-		}
-		if fmt.Fprintf(&b, "%s %s, want ", name, got); e.Bound == 0 {
+		if fmt.Fprintf(&b, "%s %s, want ", elementName(m.Name, e.At), got); e.Bound == 0 {
 			b.WriteString(e.Want.String())
 		} else { // Digits far below the bound say nothing.
 			digits := min(max(math.Log10(math.Abs(float64(e.Want/e.Bound)))+2, 3), 17)
@@ -140,29 +130,28 @@ func (m *Mismatch) describe() string {
 }
 
 // String returns the findings and then the summary.
-func (r *Report) String() string {
-	var b strings.Builder
-	for i := range r.Findings {
-		b.WriteString(r.Findings[i].String() + "\n")
-	}
-	return b.String() + r.Summary()
-}
+func (r *Report) String() string { return r.Terminal(0, false) }
 
 // Summary says what ran, on what, and what did not.
-func (r *Report) Summary() string {
-	var b fields
+func (r *Report) Summary() string { return screen{}.render(r.summary(), "") }
+
+func (r *Report) summary() *fields {
+	b := &fields{}
 	verdict := counted(len(r.Findings), "finding")
 	if len(r.Findings) == 0 {
 		verdict = "no findings"
 	}
-	fmt.Fprintf(&b, "%s: %s in %s on %s, %.1f s", r.Target, verdict, counted(r.Cases, "case"), r.Device, r.Seconds)
+	target := r.Target
+	if r.Campaign != nil && len(r.Campaign.Targets) > shownTargets {
+		target = counted(len(r.Campaign.Targets), "target")
+	}
+	b.Heading = fmt.Sprintf("%s: %s in %s on %s, %.1f s", target, verdict, counted(r.Cases, "case"), r.Device, r.Seconds)
 	if r.Seed != 0 {
-		fmt.Fprintf(&b, ", seed %d", r.Seed)
+		b.Heading += fmt.Sprintf(", seed %d", r.Seed)
 	}
 	if r.Interrupted {
-		b.WriteString(", interrupted")
+		b.Heading += ", interrupted"
 	}
-	b.WriteByte('\n')
 	b.add("device", strings.Join(r.Identity.Names, "\n"))
 	b.add("compiler", r.Identity.Compiler.describe())
 	b.add("runtime", r.Identity.Runtime.describe())
@@ -184,7 +173,7 @@ func (r *Report) Summary() string {
 	}
 	b.add("never ran", describeLines(r.Unreached))
 	b.add("note", strings.Join(r.Notes, "\n"))
-	return plain(b.String())
+	return b
 }
 
 func counted(n int, noun string) string {

@@ -1,0 +1,142 @@
+package fuzz
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/internal/campaign"
+	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/textfile"
+)
+
+// Samples lie further apart as time goes on, so that ten seconds take about 70 and a day about 170.
+const (
+	sampleGrowth = 1.1
+	leastSpacing = 0.002 // Seconds.
+	mergedPoints = 200
+)
+
+// sample brings the report's timeline up to now. Its last sample moves until it is far enough from the one before.
+func (s *session) sample() {
+	line := s.report.Timeline
+	if n := len(line); n >= 2 && line[n-1].Seconds < line[n-2].Seconds*sampleGrowth+leastSpacing {
+		line = line[:n-1]
+	}
+	seconds := math.Ceil(time.Since(s.started).Seconds()*1000) / 1000
+	s.report.Timeline = append(line, report.Sample{Seconds: seconds, Cases: s.report.Cases, Edges: len(s.edges)})
+}
+
+// noteCoverage brings the report's coverage up to date. A file's checksum is taken once, early in the run.
+func (s *session) noteCoverage() {
+	if len(s.edges) == 0 {
+		return
+	}
+	unreached := map[device.Line]bool{}
+	for _, line := range s.program.Unreached(slices.Collect(maps.Keys(s.edges))) {
+		unreached[line] = true
+	}
+	var files []report.Coverage
+	for _, line := range s.program.Unreached(nil) { // Every line that has code, in order.
+		if len(files) == 0 || files[len(files)-1].Path != line.File {
+			files = append(files, report.Coverage{File: shortPath(line.File), Path: line.File, SHA256: s.checksum(line.File), Ran: []int{}, Unreached: []int{}})
+		}
+		if file := &files[len(files)-1]; unreached[line] {
+			file.Unreached = append(file.Unreached, line.Line)
+		} else {
+			file.Ran = append(file.Ran, line.Line)
+		}
+	}
+	s.report.Coverage = files
+}
+
+func (s *session) checksum(path string) string {
+	if at := slices.IndexFunc(s.report.Coverage, func(c report.Coverage) bool { return c.Path == path }); at >= 0 {
+		return s.report.Coverage[at].SHA256
+	}
+	text, err := textfile.Read(path, maxSource)
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// mergeHistory gives a merged report the coverage and the timeline of its runs. A line has run if any
+// run ran it. Shards are taken to start together, and the runs of one shard to follow each other.
+func mergeHistory(r *report.Report, runs []*campaign.Run, wanted func(*campaign.Target) bool) {
+	type stretch struct {
+		target   string
+		start    float64
+		timeline []report.Sample
+	}
+	var stretches []stretch
+	spent, end := map[int]float64{}, 0.0
+	for _, run := range runs {
+		for i := range run.Targets {
+			t := &run.Targets[i]
+			if !wanted(t) {
+				continue
+			}
+			r.Coverage = mergeCoverage(r.Coverage, t.Report.Coverage)
+			if line := t.Report.Timeline; len(line) > 0 {
+				stretches = append(stretches, stretch{t.Folder, spent[run.Shard], line})
+				end = max(end, spent[run.Shard]+line[len(line)-1].Seconds)
+			}
+			if began := t.Report.Started; r.Started.IsZero() || !began.IsZero() && began.Before(r.Started) {
+				r.Started = began
+			}
+		}
+		spent[run.Shard] += run.Seconds
+	}
+	for i := 1; i <= mergedPoints && len(stretches) > 0; i++ {
+		sum, edges := report.Sample{Seconds: math.Ceil(end*float64(i)/mergedPoints*1000) / 1000}, map[string]int{}
+		for _, s := range stretches {
+			at := sampleAt(s.timeline, sum.Seconds-s.start+leastSpacing/4)
+			// Runs share their cases, so the best of them stands for a target's edges.
+			sum.Cases, sum.Edges = sum.Cases+at.Cases, sum.Edges+max(at.Edges-edges[s.target], 0)
+			edges[s.target] = max(edges[s.target], at.Edges)
+		}
+		r.Timeline = append(r.Timeline, sum)
+	}
+}
+
+// sampleAt returns how far a run was at a moment, with its cases spread evenly between samples.
+func sampleAt(timeline []report.Sample, seconds float64) (at report.Sample) {
+	for _, next := range timeline {
+		if next.Seconds > seconds {
+			if seconds > at.Seconds {
+				at.Cases += int(float64(next.Cases-at.Cases) * (seconds - at.Seconds) / (next.Seconds - at.Seconds))
+			}
+			break
+		}
+		at = next
+	}
+	return at
+}
+
+func mergeCoverage(into, from []report.Coverage) []report.Coverage {
+	sorted := func(a, b []int) []int {
+		all := append(append([]int{}, a...), b...)
+		slices.Sort(all)
+		return slices.Compact(all)
+	}
+	for _, c := range from {
+		at := slices.IndexFunc(into, func(old report.Coverage) bool { return old.SHA256 == c.SHA256 && old.File == c.File })
+		if at < 0 {
+			into = append(into, c)
+			continue
+		}
+		old := &into[at]
+		old.Ran = sorted(old.Ran, c.Ran)
+		old.Unreached = slices.DeleteFunc(sorted(old.Unreached, c.Unreached), func(line int) bool {
+			_, ran := slices.BinarySearch(old.Ran, line)
+			return ran
+		})
+	}
+	return into
+}
