@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/offstride/offstride/fuzz/gen"
@@ -74,11 +75,10 @@ func runTest(ctx context.Context, f *testing.F, opts Options, adapt func(*sessio
 	t.rest() // The workers need the GPUs.
 	exchange := t.prepareWorkers(f)
 	f.Fuzz(func(test *testing.T, data []byte) { // Under -fuzz it is called in the workers, and not here.
-		test.Helper()
 		t.check(test, t.decode(data), nil)
 	})
 	t.collect(f, exchange)
-	f.Logf("%s ran on %s %q", s.Target, s.report.Device, s.report.Identity.Names)
+	f.Log(s.Target, "ran on", strings.Join(append([]string{s.report.Device}, s.report.Identity.Names...), ", "))
 	for _, note := range s.report.Notes {
 		f.Log(note)
 	}

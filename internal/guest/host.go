@@ -162,10 +162,9 @@ func (j *hostJob) run(launch Launcher) (result device.Result, panicked bool) {
 		}
 	}()
 	var err error
-	for n, writable := range worker.Writable(j.Job) {
-		if err == nil {
-			_, err = j.add(&j.Buffers[n], n, writable)
-		}
+	writable := worker.Writable(j.Job)
+	for n := 0; n < len(j.Buffers) && err == nil; n++ {
+		_, err = j.add(&j.Buffers[n], n, writable[n])
 	}
 	for i := 0; i < len(j.Steps) && err == nil; i++ {
 		step := &j.Steps[i]
