@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/offstride/offstride/fuzz/report"
+	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/campaign"
 	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/target"
@@ -145,6 +146,17 @@ func withdrawn(f *report.Finding, from part, parts []part) string {
 	return ""
 }
 
+// recalled returns as much of a saved cause as sameCause looks at. Its case has only the right size.
+func recalled(c campaign.Cause, s target.Signature) *examined {
+	fault := device.Fault{Kind: s.Kind, Cause: s.Cause, Access: device.Access{Source: s.At, Kernel: c.Finding.Kernel}}
+	sized := &graph.Case{Inputs: []graph.Tensor{{Layout: graph.Packed([]int{c.Finding.Elements})}}}
+	e := &examined{failing: failing{sized, &target.Failure{Fault: fault, Op: s.Op}}}
+	for _, subject := range c.Subjects {
+		e.trigger = append(e.trigger, trigger.Property{Subject: subject})
+	}
+	return e
+}
+
 // distinct groups the causes of several runs by the rule that a search uses for its own. The cause
 // that needs least stands for its group, and one that was never explained joins any that fails alike.
 func distinct(list []campaign.Cause) (causes []*cause) {
@@ -156,19 +168,13 @@ func distinct(list []campaign.Cause) (causes []*cause) {
 	}
 	slices.SortStableFunc(list, func(a, b campaign.Cause) int { return cmp.Or(rank(a)-rank(b), a.Finding.Elements-b.Finding.Elements) })
 	for _, c := range list {
-		var needs trigger.Trigger
-		for _, subject := range c.Subjects {
-			needs = append(needs, trigger.Property{Subject: subject})
-		}
 		at := slices.IndexFunc(causes, func(old *cause) bool {
 			return old.known == c.Known && slices.ContainsFunc(c.Signatures, func(s target.Signature) bool {
-				fault := device.Fault{Kind: s.Kind, Cause: s.Cause, Access: device.Access{Source: s.At, Kernel: c.Finding.Kernel}}
-				e := examined{failing: failing{failure: &target.Failure{Fault: fault, Op: s.Op}}, trigger: needs}
-				return e.sameCause(old) || c.Finding.Trigger == "" && slices.Contains(old.signatures, s) || c.Finding.Case != "" && c.Finding.Case == old.Case
+				return recalled(c, s).sameCause(old) || c.Finding.Trigger == "" && slices.Contains(old.signatures, s) || c.Finding.Case != "" && c.Finding.Case == old.Case
 			})
 		})
 		if at < 0 {
-			causes = append(causes, &cause{Finding: c.Finding, signatures: slices.Clone(c.Signatures), trigger: needs, known: c.Known})
+			causes = append(causes, &cause{Finding: c.Finding, signatures: slices.Clone(c.Signatures), trigger: recalled(c, c.Signatures[0]).trigger, known: c.Known})
 			continue
 		}
 		causes[at].Count += c.Finding.Count

@@ -72,11 +72,19 @@ func (q *searcher) failed(ctx context.Context, c *graph.Case, f *target.Failure)
 	return nil
 }
 
+// placeOf makes one of a write out of bounds and a stray write, which differ only in what padding there is.
+func placeOf(s target.Signature) target.Signature {
+	if s.Kind == device.StrayWrite {
+		s.Kind = device.OutOfBounds
+	}
+	return s
+}
+
 // sameCause reports whether a shrunk failure is an old cause again: it fails in the same place and
 // needs the same things or more, or it needs the same odd layout in the same kernel.
 func (e *examined) sameCause(old *cause) bool {
 	mine, theirs := e.trigger.Subjects(), old.trigger.Subjects()
-	if slices.Contains(old.signatures, e.failure.Signature()) {
+	if slices.ContainsFunc(old.signatures, func(s target.Signature) bool { return placeOf(s) == placeOf(e.failure.Signature()) }) {
 		return !slices.ContainsFunc(theirs, func(subject string) bool { return !slices.Contains(mine, subject) })
 	}
 	sameKernel := e.failure.Kernel == old.Kernel || e.failure.Kernel == "" || old.Kernel == "" // No kernel wrote a value that was left out.
