@@ -42,21 +42,24 @@ func (f *Fill) write(out []float64, d DType) {
 	switch f.Kind {
 	case Listed:
 		clear(out)
-		for i := 0; i < len(out) && len(f.Values) > 0; {
-			i += copy(out[i:], f.Values)
+		for done := copy(out, f.Values); done > 0 && done < len(out); done *= 2 {
+			copy(out[done:], out[:done])
 		}
 	case Ramp:
-		for i := range out {
-			out[i] = lo + float64(i%int(count))
+		for i, step := 0, 0.0; i < len(out); i++ {
+			out[i] = lo + step
+			if step++; step == count {
+				step = 0
+			}
 		}
 	case Ints:
-		for i := range out {
-			out[i] = lo + float64(int64(float64(int64(mix(seed, i)>>11))*0x1p-53*count))
+		for i, scale := 0, count*0x1p-53; i < len(out); i++ {
+			out[i] = lo + float64(int64(float64(int64(mix(seed, i)>>11))*scale))
 		}
 	case Reals:
-		for i := range out {
+		for i, hi := 0, f.Hi; i < len(out); i++ {
 			t := float64(int64(mix(seed, i)>>11)) * 0x1p-53
-			out[i] = float64(lo*(1-t)) + float64(f.Hi*t) // The conversions forbid a fused multiply-add.
+			out[i] = float64(lo*(1-t)) + float64(hi*t) // The conversions forbid a fused multiply-add.
 		}
 	}
 	if f.NonFinite > 0 {
@@ -66,6 +69,9 @@ func (f *Fill) write(out []float64, d DType) {
 				out[i] = special[h>>32%4]
 			}
 		}
+	}
+	if (f.Kind == Ints || f.Kind == Ramp) && max(-f.Lo, f.Hi) <= 256 {
+		return // Every float holds these.
 	}
 	if d == F32 {
 		for i, v := range out {
@@ -149,8 +155,9 @@ func (t *Tensor) AppendValues(list []float64) []float64 {
 		size := t.Shape[axis]
 		if t.Strides[axis] == 0 && size > 1 {
 			for from := have - run; from >= 0; from -= run {
-				for k := size - 1; k >= 0; k-- {
-					copy(out[from*size+k*run:][:run], out[from:from+run])
+				spread := out[from*size:][:size*run]
+				for done := copy(spread, out[from:from+run]); done < len(spread); done *= 2 {
+					copy(spread[done:], spread[:done])
 				}
 			}
 			have *= size

@@ -54,7 +54,8 @@ func Ordered(shape, order []int) Layout {
 
 // Clone returns a copy that shares no memory with l.
 func (l Layout) Clone() Layout {
-	l.Shape, l.Strides = slices.Clone(l.Shape), slices.Clone(l.Strides)
+	both, rank := slices.Concat(l.Shape, l.Strides), len(l.Shape)
+	l.Shape, l.Strides = both[:rank:rank], both[rank:]
 	return l
 }
 

@@ -24,7 +24,7 @@ func (c *Case) Refresh() error {
 			t.Layout = Packed(value.Shape)
 		}
 	}
-	return c.Validate()
+	return c.validate(types)
 }
 
 // followAlias gives an output that is stored in an input that input's view.

@@ -9,7 +9,7 @@ import (
 
 // Types returns the type of every value of c, those inside bodies included, or why the graph is not legal.
 func (c *Case) Types() (map[string]Type, error) {
-	k := checker{types: make(map[string]Type, len(c.Inputs)+len(c.Nodes))}
+	k := checker{types: make(map[string]Type, len(c.Inputs)+len(c.Nodes)), scope: make([]string, 0, len(c.Inputs)+len(c.Nodes))}
 	for i := range c.Inputs {
 		t := &c.Inputs[i]
 		if err := errors.Join(checkShape(t.Shape), k.define(t.Name, Type{t.DType, t.Shape})); err != nil {

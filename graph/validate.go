@@ -9,6 +9,14 @@ import (
 
 // Validate returns why c is not a legal case, or nil. It allocates nothing of a tensor's size.
 func (c *Case) Validate() error {
+	types, err := c.Types()
+	if err != nil {
+		return err
+	}
+	return c.validate(types)
+}
+
+func (c *Case) validate(types map[string]Type) error {
 	if len(c.Outputs) == 0 || len(c.Inputs) > MaxOperands || len(c.Outputs) > MaxOperands {
 		return fmt.Errorf("a case has 1 to %d outputs and at most as many inputs", MaxOperands)
 	}
@@ -22,10 +30,6 @@ func (c *Case) Validate() error {
 		if !isName(p.Name) {
 			return fmt.Errorf("%q is not a name of letters, digits and _", p.Name)
 		}
-	}
-	types, err := c.Types()
-	if err != nil {
-		return err
 	}
 	for i := range c.Inputs {
 		t := &c.Inputs[i]

@@ -125,20 +125,31 @@ func (s *summer) accumulated(t *total) (x num, done bool) {
 		return unknown(), true
 	case !s.out.float:
 		return num{t.v, t.e}, true
-	case s.whole && t.mag <= s.out.exact:
-		return num{t.v, 0}, true
 	}
-	x = num{t.v, t.e}
+	x = s.rounding(t)
+	return x, x.e == 0 && s.dtype.Round(x.v) == x.v
+}
+
+// rounding returns a sum of floats with the error of adding its terms up.
+func (s *summer) rounding(t *total) num {
+	x := num{t.v, t.e}
 	if !s.whole || t.mag > s.acc.exact {
 		x.e += float64(max(t.terms-1, 0)) * (s.acc.unit*(t.mag+t.e) + s.acc.tiny)
 	}
 	if s.products { // One rounding of each product, and one of the sum before a bias is added.
 		x.e += 2*s.out.unit*(t.mag+t.e) + float64(t.terms)*s.out.tiny
 	}
-	return x, x.e == 0 && s.dtype.Round(x.v) == x.v
+	return x
 }
 
 func (s *summer) sum(t *total) num {
+	if s.whole && t.mag <= s.out.exact && s.out.float {
+		return num{t.v, 0}
+	}
+	if !s.whole && s.out.float && t.e == 0 && t.mag < s.out.hi/4 && t.terms > 1 && t.terms < 64 {
+		x := s.rounding(t) // Nothing can overflow, so this is what the general way below comes to.
+		return num{x.v, x.e + s.out.unit*(math.Abs(x.v)+x.e) + s.out.tiny}
+	}
 	x, done := s.accumulated(t)
 	if done {
 		return x

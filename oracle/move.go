@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"math"
 	"slices"
 
 	"github.com/offstride/offstride/graph"
@@ -22,8 +23,9 @@ func view(_ *evaluator, n *graph.Node, in []*Value, out *Value) {
 
 // positions returns the elements of an index, or nil if one of them is not a position below size.
 func (ev *evaluator) positions(index *Value, size int) []float64 {
+	limit := float64(size)
 	for _, at := range index.values {
-		if at < 0 || at >= float64(size) {
+		if at < 0 || at >= limit {
 			ev.drop("has an index out of range")
 			return nil
 		}
@@ -90,30 +92,53 @@ func scatterAdd(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 	self, index, src := in[0], in[1], in[2]
 	ev.certain(index)
 	out.copyOf(self)
-	to := ev.indexed(self, index, n.Int("dim"))
-	if !ev.spend(len(to)) {
+	dim, last := n.Int("dim"), len(index.Shape)-1
+	at := ev.positions(index, self.Shape[dim])
+	if !ev.spend(len(at)) || len(at) == 0 {
 		return
 	}
-	window := graph.Packed(src.Shape)
-	window.Shape = index.Shape
-	from := window.Positions(nil)
-
-	// Slot numbers the elements that are hit, from 1, so that the work follows the size of the index.
-	slot, totals := make([]int32, len(out.values)), make([]total, 1, min(len(to), len(out.values))+1)
-	for i, at := range to {
-		if slot[at] == 0 {
-			slot[at] = int32(len(totals))
-			totals = append(totals, total{})
-			totals[slot[at]].add(self.get(at))
-		}
-		totals[slot[at]].add(src.get(from[i]))
-	}
+	// The sums grow in out itself. Beside each are its magnitude and its count of terms.
+	sums := out.values
 	s := ev.summer(out.DType, false, self, src)
 	s.acc = s.out
-	for at, k := range slot {
-		if k != 0 {
-			out.set(at, s.sum(&totals[k]))
+	if !s.whole && out.bounds == nil {
+		out.bounds = out.pool.Zeros(len(sums))
+	}
+	mark := out.pool.Mark()
+	beside := out.pool.Zeros(2 * len(sums))
+
+	into, from := graph.Packed(self.Shape), graph.Packed(src.Shape)
+	step, width := into.Strides[dim], index.Shape[last]
+	into.Strides[dim] = 0
+	rows := func(l graph.Layout) []int {
+		return graph.Layout{Shape: index.Shape[:last], Strides: l.Strides[:last]}.Positions(nil)
+	}
+	sources, along := rows(from), into.Strides[last]
+	for row, first := range rows(into) {
+		terms := src.values[sources[row]:][:width]
+		for k, position := range at[row*width:][:width] {
+			to := first + k*along + int(position)*step
+			sums[to] += terms[k]
+			beside[2*to] += math.Abs(terms[k])
+			beside[2*to+1]++
+			if src.bounds != nil {
+				out.bounds[to] += src.bounds[sources[row]+k]
+			}
 		}
+	}
+	hadBounds := out.bounds != nil
+	for i, v := range sums {
+		if beside[2*i+1] == 0 {
+			continue
+		}
+		t := total{v: v, mag: beside[2*i] + math.Abs(self.values[i]), terms: int(beside[2*i+1]) + 1}
+		if hadBounds {
+			t.e = out.bounds[i]
+		}
+		out.set(i, s.sum(&t))
+	}
+	if hadBounds == (out.bounds != nil) { // Otherwise the bounds lie beyond the mark.
+		out.pool.Release(mark)
 	}
 }
 

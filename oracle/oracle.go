@@ -4,7 +4,7 @@
 // bound per element: any correct evaluation in the value's dtype, in any order of summation, lies
 // within the bound. The bound is 0 while the data are integers that the dtype holds exactly.
 //
-// The package is pure Go and imports only graph.
+// The package is pure Go and imports only graph and scratch.
 package oracle
 
 import (
@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/scratch"
 )
 
 // ErrDropped is wrapped by the error for a legal case that has no trustworthy reference: it leaves
@@ -33,6 +34,22 @@ type Options struct {
 	AccumulateInT bool
 	// MaxWork drops a case that needs more operations. 0 is the greatest limit.
 	MaxWork int
+	// Memory, if set, holds the values, which are then valid only until it is reset.
+	Memory *Memory
+}
+
+// Memory lets many small cases be evaluated without allocating their arrays anew. The zero value is
+// ready to use. It is for one goroutine at a time.
+type Memory struct{ pool scratch.Pool[float64] }
+
+// Reset ends the life of every reference that was evaluated with m.
+func (m *Memory) Reset() { m.pool.Release(0) }
+
+func (m *Memory) floats() *scratch.Pool[float64] {
+	if m == nil {
+		return nil
+	}
+	return &m.pool
 }
 
 // Reference holds every value of one case.
@@ -101,7 +118,7 @@ func Evaluate(c *graph.Case, opts Options) (*Reference, error) {
 	ev := &evaluator{Options: opts, tripLimit: tripLimit(c)}
 	ev.values = make(map[string]*Value, len(c.Inputs)+len(c.Nodes))
 	for i := range c.Inputs {
-		ev.values[c.Inputs[i].Name] = input(&c.Inputs[i])
+		ev.values[c.Inputs[i].Name] = input(&c.Inputs[i], opts.Memory.floats())
 		ev.work += c.Inputs[i].Numel()
 	}
 	ev.run(c.Nodes)
@@ -190,7 +207,7 @@ func (ev *evaluator) compute(n *graph.Node, in []*Value) *Value {
 	for k, v := range in {
 		types[k] = v.Type
 	}
-	out := &Value{}
+	out := &Value{pool: ev.Memory.floats()}
 	out.Type, _ = n.Infer(types...) // The case is valid.
 	if ev.spend(graph.Numel(out.Shape) + nodeWork) {
 		referenceOf(n.Op)(ev, n, in, out)

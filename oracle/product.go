@@ -112,20 +112,77 @@ func conv(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 	geometry, s := convWindow(n, x.Shape, w.Shape, out.Shape), ev.summer(out.DType, true, in...)
 	plane, area, depth, perGroup := graph.Numel(x.Shape[2:]), graph.Numel(w.Shape[2:]), w.Shape[1], w.Shape[0]/n.Int("groups")
 	finiteFilter := factsOf(w).finite && !slices.Contains(w.bounds, math.Inf(1))
-	geometry.slide(out, ev.tooLarge(graph.Numel(out.Shape)*depth*area), func(image, k int, taps []tap) num {
-		if !finiteFilter && len(taps) < area {
-			return unknown() // Skipping the padding and multiplying by its zeros are both right.
-		}
-		var t total
+	lazily := ev.tooLarge(graph.Numel(out.Shape) * depth * area)
+	start := func(k int) (t total) {
 		if len(in) == 3 {
 			t.add(in[2].get(k))
 		}
-		first := (image*x.Shape[1] + k/perGroup*depth) * plane
-		for _, tap := range taps {
-			t.dot(x, first+tap.in, plane, w, k*depth*area+tap.at, area, depth)
+		return t
+	}
+	if lazily || x.bounds != nil || w.bounds != nil || !s.finite {
+		geometry.slide(out, lazily, func(image, k int, taps []tap) num {
+			if !finiteFilter && len(taps) < area {
+				return unknown() // Skipping the padding and multiplying by its zeros are both right.
+			}
+			t, first := start(k), (image*x.Shape[1]+k/perGroup*depth)*plane
+			for _, tap := range taps {
+				t.dot(x, first+tap.in, plane, w, k*depth*area+tap.at, area, depth)
+			}
+			return s.sum(&t)
+		})
+		return
+	}
+	convByPatches(geometry, s, x, w, out, start)
+}
+
+// patchTerm is an element of a window or a filter, with its magnitude.
+type patchTerm struct{ v, mag float64 }
+
+// convByPatches is conv for finite operands without bounds, which is the usual case. It copies each
+// window once, with zeros for the padding, for all the filters of its group.
+func convByPatches(geometry *window, s *summer, x, w, out *Value, start func(k int) total) {
+	plane, area, depth := graph.Numel(x.Shape[2:]), graph.Numel(w.Shape[2:]), w.Shape[1]
+	positions, filters, perGroup := graph.Numel(out.Shape[2:]), w.Shape[0], w.Shape[0]*depth/x.Shape[1]
+	patch, weights, starts := make([]patchTerm, depth*area), make([]patchTerm, len(w.values)), make([]total, filters)
+	for i, v := range w.values {
+		weights[i] = patchTerm{v, math.Abs(v)}
+	}
+	for k := range starts {
+		starts[k] = start(k)
+	}
+	out.allocate()
+	var taps []tap
+	for p := 0; p < positions && len(out.values) > 0; p++ {
+		taps = geometry.taps(p, taps)
+		clear(patch)
+		for row, k, channel := 0, 0, 0; row < x.Shape[0]*filters; k %= filters {
+			for c := range depth {
+				from, to := x.values[channel*plane:], patch[c*area:]
+				for _, tap := range taps {
+					to[tap.at] = patchTerm{from[tap.in], math.Abs(from[tap.in])}
+				}
+				channel++
+			}
+			for range perGroup {
+				t := starts[k]
+				t.v, t.mag = dotPatch(patch, weights[k*len(patch):], t.v, t.mag)
+				t.terms += len(taps) * depth
+				out.set(row*positions+p, s.sum(&t))
+				row, k = row+1, k+1
+			}
 		}
-		return s.sum(&t)
-	})
+	}
+}
+
+// dotPatch is a function of its own so that its loop gets all the registers.
+//
+//go:noinline
+func dotPatch(patch, filter []patchTerm, v, mag float64) (sum, magnitude float64) {
+	for i, weight := range filter[:len(patch)] {
+		v += weight.v * patch[i].v
+		mag += weight.mag * patch[i].mag
+	}
+	return v, mag
 }
 
 // convGrad walks the terms of the forward convolution, and adds each to the element of the input or

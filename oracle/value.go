@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/offstride/offstride/graph"
+	"github.com/offstride/offstride/internal/scratch"
 )
 
 // num is a value and how far from it a correct result may lie. An infinite bound allows anything.
@@ -25,6 +26,7 @@ type Value struct {
 	lazy   func(i int) num   // Stands in for values and bounds in a value that is too large.
 	ties   map[int][]float64 // For an element with several right answers, all of them.
 	facts  *facts
+	pool   *scratch.Pool[float64]
 
 	// How a kernel may regroup the arithmetic; see regroup.go.
 	rounded func() *Value // For an exact result of arithmetic, the same with the bounds that rounding would give it.
@@ -37,8 +39,8 @@ type facts struct {
 	whole  bool // Every element is an integer with the bound 0.
 }
 
-func input(t *graph.Tensor) *Value {
-	v := &Value{Type: graph.Type{DType: t.DType, Shape: t.Shape}, values: t.Values()}
+func input(t *graph.Tensor, pool *scratch.Pool[float64]) *Value {
+	v := &Value{Type: graph.Type{DType: t.DType, Shape: t.Shape}, values: t.AppendValues(pool.Take(t.Numel())[:0])}
 	if t.Fill.Kind != graph.Listed && t.Fill.NonFinite == 0 {
 		v.facts = &facts{finite: true, whole: t.Fill.Kind != graph.Reals || !t.DType.IsFloat()}
 	}
@@ -54,6 +56,15 @@ func (v *Value) At(i int) (want, bound float64) {
 // Elements returns all elements, or nil for a value of a sampled case that is computed on demand.
 // The caller must not change them.
 func (v *Value) Elements() []float64 { return v.values }
+
+// Bounds returns the bounds of all elements, or nil if they are all 0 or are computed on demand. Where
+// several answers are right it returns nil too, as only Accepts can tell them. The caller must not change them.
+func (v *Value) Bounds() []float64 {
+	if len(v.ties) > 0 {
+		return nil
+	}
+	return v.bounds
+}
 
 // Accepts reports whether got is a right answer for element i. Either zero stands for the other.
 func (v *Value) Accepts(i int, got float64) bool {
@@ -76,19 +87,24 @@ func (v *Value) get(i int) num {
 	return num{v.values[i], 0}
 }
 
-func (v *Value) allocate() { v.values = make([]float64, graph.Numel(v.Shape)) }
+func (v *Value) allocate() { v.values = v.pool.Zeros(graph.Numel(v.Shape)) }
 
 func (v *Value) set(i int, x num) {
 	v.values[i] = x.v
 	if x.e != 0 && v.bounds == nil {
-		v.bounds = make([]float64, len(v.values))
+		v.bounds = v.pool.Zeros(len(v.values))
 	}
 	if v.bounds != nil {
 		v.bounds[i] = x.e
 	}
 }
 
-func (v *Value) copyOf(x *Value) { v.values, v.bounds = slices.Clone(x.values), slices.Clone(x.bounds) }
+func (v *Value) copyOf(x *Value) {
+	v.values = append(v.pool.Take(len(x.values))[:0], x.values...)
+	if x.bounds != nil {
+		v.bounds = append(v.pool.Take(len(x.bounds))[:0], x.bounds...)
+	}
+}
 
 // define gives v its elements: now, or on demand if lazily is set.
 func (v *Value) define(lazily bool, element func(i int) num) {

@@ -140,7 +140,7 @@ func (g Generator) Mutate(r *rand.Rand, seed Seed) *graph.Case {
 // side, or just past it. Where no quantity has the value of a side, that side is taken to be a
 // multiple of one, or to move in step with one, as n * 4 and n % 100 do.
 func (d draw) steer(p *spec.Point, compares []device.Compare) bool {
-	quantities := p.Template.Quantities()
+	quantities := p.Template.Quantities
 	for try := range 8 {
 		compare := pick(d, compares...)
 		have, want := int(compare.A), int(compare.B)
@@ -150,21 +150,21 @@ func (d draw) steer(p *spec.Point, compares []device.Compare) bool {
 		if want < 0 || want > 1<<22 {
 			continue
 		}
-		d.r.Shuffle(len(quantities), func(i, j int) { quantities[i], quantities[j] = quantities[j], quantities[i] })
+		first := d.r.Intn(len(quantities))
 		if d.chance(50) {
 			want = d.near(want)
 		}
-		for _, q := range quantities {
-			if p.Eval(q) == have && have != want {
+		for i := range quantities {
+			if q := quantities[(first+i)%len(quantities)]; p.Eval(q) == have && have != want {
 				p.Aim(d.r, q, want)
 				return true
 			}
 		}
-		if now := p.Eval(quantities[0]); try%2 == 1 && have != want {
+		if now := p.Eval(quantities[first]); try%2 == 1 && have != want {
 			if now > 0 && have > now && have%now == 0 && d.chance(70) {
-				p.Aim(d.r, quantities[0], want/(have/now))
+				p.Aim(d.r, quantities[first], want/(have/now))
 			} else {
-				p.Aim(d.r, quantities[0], now+want-have)
+				p.Aim(d.r, quantities[first], now+want-have)
 			}
 			return true
 		}

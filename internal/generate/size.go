@@ -149,21 +149,31 @@ func (d draw) variable(p *spec.Point, v *spec.Var, size int) int {
 // as small as they can be.
 func (d draw) fitBudget(p *spec.Point, budget, keep int) {
 	t := p.Template
-	for tries := 12 * len(t.Vars); tries > 0; tries-- {
-		work := p.Eval(t.Work)
-		if work <= budget {
+	var stuck uint64 // Variables that halving did not change.
+	for range 8 * len(t.Vars) {
+		work, i, seen := p.Eval(t.Work), -1, 0
+		for k := 0; k < len(t.Vars) && work > budget; k++ {
+			v := &t.Vars[k]
+			if k != keep && stuck>>k&1 == 0 && p.Vars[k] > max(v.Lo, 1) && v.Kind != spec.Range && v.Choices == nil && (!isNarrow(v) || work > 1<<17) {
+				if seen++; d.r.Intn(seen) == 0 {
+					i = k
+				}
+			}
+		}
+		if i < 0 {
 			return
 		}
-		i := d.r.Intn(len(t.Vars))
-		if v := &t.Vars[i]; i != keep && v.Kind != spec.Range && v.Choices == nil && (!isNarrow(v) || work > 1<<17) {
-			p.Vars[i] = v.Nearest((p.Vars[i] + 1) / 2)
-		}
+		was := p.Vars[i]
+		p.Vars[i] = t.Vars[i].Nearest((was + 1) / 2)
 		for k := i; k < len(t.Vars); k++ { // Keep what the op itself needs, so that repair does not undo the rest.
 			if v := &t.Vars[k]; v.Base != nil {
 				p.Vars[k] = v.Nearest(max(p.Vars[k], p.Eval(v.Base)))
 			} else if v.Times != nil {
 				p.Vars[k] = v.Nearest(max(p.Vars[k]/p.Eval(v.Times), 1) * p.Eval(v.Times))
 			}
+		}
+		if p.Vars[i] == was {
+			stuck |= 1 << i
 		}
 	}
 }

@@ -102,7 +102,7 @@ func New(src Source) (*Spec, error) {
 			return nil, err
 		}
 		if s.feasible(t) {
-			s.Templates = append(s.Templates, t)
+			s.Templates, t.Quantities = append(s.Templates, t), t.quantities()
 		}
 	}
 	if len(s.Templates) == 0 {

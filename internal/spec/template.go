@@ -38,6 +38,9 @@ type Template struct {
 	Absent []bool    // By operand.
 	Work   *Term     // About how many operations a case needs.
 	Weight int       // How often to choose this template.
+	// Quantities are what a kernel is likely to compare with a constant: each variable, each size,
+	// and the element counts of leading and trailing axes.
+	Quantities []*Term
 
 	attrs    map[string][]*Term // Of an op.
 	names    map[string]*Term   // What require can name, besides operands and lists.
@@ -64,9 +67,7 @@ func (t *Template) variable(v Var) *Term {
 	return &Term{op: opVar, k: len(t.Vars) - 1}
 }
 
-// Quantities returns what a kernel is likely to compare with a constant: each variable, each size
-// and each operand's element count.
-func (t *Template) Quantities() []*Term {
+func (t *Template) quantities() []*Term {
 	var list []*Term
 	for i := range t.Vars {
 		list = append(list, &Term{op: opVar, k: i})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/internal/scratch"
+	"github.com/offstride/offstride/oracle"
 )
 
 const (
@@ -24,10 +26,23 @@ type image struct {
 	data    []byte
 	extents []device.Extent
 	starts  []int // For each extent, its first element in data.
+	memory  *memory
 }
 
-// newImage returns zeroed contents for the storage of a layout.
-func newImage(l graph.Layout, d graph.DType) (*image, error) {
+// memory holds the arrays of the cases of one trip to the worker.
+type memory struct {
+	values oracle.Memory
+	bytes  scratch.Pool[byte]
+	rows   []int
+}
+
+func (m *memory) reset() {
+	m.values.Reset()
+	m.bytes.Release(0)
+}
+
+// newImage returns room for the storage of a layout.
+func newImage(l graph.Layout, d graph.DType, m *memory) (*image, error) {
 	size, length := d.Size(), l.StorageLen()
 	runs := [][2]int{{0, length}}
 	if length*size > denseBytes+8*l.Numel()*size {
@@ -43,14 +58,14 @@ func newImage(l graph.Layout, d graph.DType) (*image, error) {
 			}
 		}
 	}
-	im, total := &image{dtype: d}, 0
+	im, total := &image{dtype: d, memory: m}, 0
 	for _, run := range runs {
 		total += run[1] - run[0]
 	}
 	if total*size > maxImageBytes || len(runs) > 1<<16 {
 		return nil, fmt.Errorf("an operand needs more than %d bytes of memory, or lies in too many pieces", maxImageBytes)
 	}
-	im.data, total = make([]byte, total*size), 0
+	im.data, total = m.bytes.Take(total*size), 0
 	for _, run := range runs {
 		if end := total + run[1] - run[0]; end > total {
 			im.extents = append(im.extents, device.Extent{Offset: run[0] * size, Data: im.data[total*size : end*size]})
@@ -74,6 +89,26 @@ func (im *image) slots(l graph.Layout) []int {
 		list[i] = im.starts[k] + at - im.extents[k].Offset/size
 	}
 	return list
+}
+
+// rows divides a view into runs of equal length: it returns the slot at which each starts, their
+// length, and the step within them. The list is valid until the next call.
+func (im *image) rows(l graph.Layout) (starts []int, length, step int) {
+	if len(im.extents) != 1 || im.extents[0].Offset != 0 || l.Numel() == 0 {
+		return im.slots(l), 1, 1
+	}
+	outer := len(l.Shape)
+	for length, step = 1, 1; outer > 0; outer-- {
+		size, stride := l.Shape[outer-1], l.Strides[outer-1]
+		if length == 1 {
+			step = stride
+		} else if size > 1 && stride != step*length {
+			break
+		}
+		length *= size
+	}
+	im.memory.rows = graph.Layout{Shape: l.Shape[:outer], Strides: l.Strides[:outer], Offset: l.Offset}.Positions(im.memory.rows[:0])
+	return im.memory.rows, length, step
 }
 
 // position returns the storage position of the element with that number in data.
@@ -107,28 +142,54 @@ func (im *image) setBits(slot int, bits uint64) {
 	}
 }
 
-func (im *image) get(slot int) float64 {
-	if im.dtype == graph.F32 {
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(im.data[4*slot:])))
+func (im *image) get(slot int) float64 { return im.dtype.FromBits(im.bits(slot)) }
+
+func (im *image) store(l graph.Layout, values []float64) {
+	starts, length, step := im.rows(l)
+	for row, slot := range starts {
+		run := values[row*length:][:length]
+		if step == 0 {
+			run = run[:1]
+		}
+		switch data := im.data; im.dtype {
+		case graph.F32:
+			for _, v := range run {
+				binary.LittleEndian.PutUint32(data[4*slot:4*slot+4], math.Float32bits(float32(v)))
+				slot += step
+			}
+		case graph.I64:
+			for _, v := range run {
+				binary.LittleEndian.PutUint64(data[8*slot:8*slot+8], uint64(int64(v)))
+				slot += step
+			}
+		default:
+			for _, v := range run {
+				im.setBits(slot, im.dtype.Bits(v))
+				slot += step
+			}
+		}
 	}
-	return im.dtype.FromBits(im.bits(slot))
 }
 
-func (im *image) store(slots []int, values []float64) {
-	switch data := im.data; im.dtype {
-	case graph.F32:
-		for i, slot := range slots {
-			binary.LittleEndian.PutUint32(data[4*slot:], math.Float32bits(float32(values[i])))
-		}
-	case graph.I64:
-		for i, slot := range slots {
-			binary.LittleEndian.PutUint64(data[8*slot:], uint64(int64(values[i])))
-		}
-	default:
-		for i, slot := range slots {
-			im.setBits(slot, im.dtype.Bits(values[i]))
+// within reports whether every element of a view is within its bound of what is wanted. It is the
+// quick way to pass a value: NaN and ties make it report false, and need a closer look.
+func (im *image) within(l graph.Layout, want, bounds []float64) bool {
+	starts, length, step := im.rows(l)
+	data, isF32 := im.data, im.dtype == graph.F32
+	for row, slot := range starts {
+		for i := row * length; i < (row+1)*length; i, slot = i+1, slot+step {
+			var got float64
+			if isF32 {
+				got = float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*slot : 4*slot+4])))
+			} else {
+				got = im.get(slot)
+			}
+			if bounds == nil && got != want[i] || bounds != nil && !(math.Abs(got-want[i]) <= bounds[i]) {
+				return false
+			}
 		}
 	}
+	return true
 }
 
 func (im *image) fill(bits uint64) {
@@ -150,40 +211,33 @@ func poison(d graph.DType) uint64 {
 	return bits & (math.MaxUint64 >> (64 - 8*d.Size()))
 }
 
-// setInput writes an input's values, with dirt in its gaps. The gaps of an index hold legal indices
-// that differ from the element before them, so a stray read gives a wrong result and not a fault.
+// setInput writes an input's values, with dirt in its gaps.
 func (im *image) setInput(t *graph.Tensor, values []float64, dirt graph.Dirt) {
-	slots, length := im.slots(t.Layout), len(im.data)/im.dtype.Size()
-	if graph.Numel(t.Distinct()) == length {
-		im.store(slots, values)
-		return
+	switch length := len(im.data) / im.dtype.Size(); {
+	case length == t.Numel() && !t.IsExpanded():
+	case t.Below > 0:
+		im.setIndexGaps(t, values, length)
+	default:
+		im.fill(uint64(dirt.Byte()) * 0x0101010101010101)
 	}
-	im.fill(uint64(dirt.Byte()) * 0x0101010101010101)
-	if im.store(slots, values); t.Below == 0 {
-		return
-	}
-	owned := make([]bool, length)
-	for _, slot := range slots {
-		owned[slot] = true
-	}
+	im.store(t.Layout, values)
+}
+
+// setIndexGaps fills the storage of an index with legal indices, so that a stray read gives a wrong
+// result and not a fault. They run through all values but the first element's, which is enough for
+// them to differ from an index whose elements are few or all equal.
+func (im *image) setIndexGaps(t *graph.Tensor, values []float64, length int) {
 	_, most := t.DType.Range()
-	below, last, distance := uint64(min(float64(t.Below), most+1)), uint64(0), uint64(0)
+	below, first := int(min(float64(t.Below), most+1)), 0
 	if len(values) > 0 {
-		last = uint64(values[0])
+		first = int(values[0])
 	}
-	for slot, own := range owned {
-		if own {
-			last = im.bits(slot)
-			continue
-		}
-		if distance++; distance >= below {
-			distance = 1
-		}
-		other := last + distance
-		if other >= below {
-			other -= below
-		}
-		im.setBits(slot, other)
+	period := min(max(below-1, 1), length)
+	for slot := range period {
+		im.setBits(slot, uint64((first+1+slot)%below))
+	}
+	for done := period * im.dtype.Size(); done < len(im.data); done *= 2 {
+		copy(im.data[done:], im.data[:done])
 	}
 }
 
@@ -191,8 +245,19 @@ func (im *image) setInput(t *graph.Tensor, values []float64, dirt graph.Dirt) {
 // before, or -1. It spoils before.
 func (im *image) changedOutside(view graph.Layout, before []byte) int {
 	size := im.dtype.Size()
-	for _, slot := range im.slots(view) {
-		copy(before[slot*size:][:size], im.data[slot*size:])
+	starts, length, step := im.rows(view)
+	for _, slot := range starts {
+		if step == 1 {
+			copy(before[slot*size:][:length*size], im.data[slot*size:])
+			continue
+		}
+		for k := 0; k < length; k, slot = k+1, slot+step {
+			if size == 4 {
+				*(*[4]byte)(before[4*slot:]) = [4]byte(im.data[4*slot:])
+			} else {
+				copy(before[slot*size:][:size], im.data[slot*size:])
+			}
+		}
 	}
 	if bytes.Equal(before, im.data) {
 		return -1

@@ -7,6 +7,7 @@ import (
 
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/device"
+	"github.com/offstride/offstride/oracle"
 )
 
 const (
@@ -110,6 +111,10 @@ func (p *plan) mismatched(c *check, m *Mismatch, suspect *device.Fault) *Failure
 // compare judges every element, or a sample if the case is too large for that.
 func (c *check) compare(sampled, partial bool) *Mismatch {
 	m := &Mismatch{Name: c.name, Type: graph.Type{DType: c.dtype, Shape: c.Shape}}
+	if v, ok := c.want.(*oracle.Value); ok && !sampled && c.within(c.Layout, v.Elements(), v.Bounds()) {
+		m.Judged = c.Numel()
+		return m
+	}
 	slots, unwritten := c.slots(c.Layout), poison(c.dtype)
 	judge := func(i int) {
 		if got := c.get(slots[i]); !c.want.Accepts(i, got) {

@@ -20,6 +20,7 @@ type native struct {
 	units         []device.Unit
 	accumulateInT bool
 	plan          planner
+	memory        *memory // A runner's own; without it, each case gets new memory.
 }
 
 func (n *native) Build(ctx context.Context, dev device.Device) (Program, error) {
@@ -32,7 +33,12 @@ func (n *native) Build(ctx context.Context, dev device.Device) (Program, error) 
 
 // prepare returns the plan of a case, or else the outcome of a case that is not to run.
 func (n *native) prepare(c *graph.Case, mode Mode) (*plan, Outcome, error) {
-	opts := oracle.Options{AccumulateInT: n.accumulateInT}
+	opts, m := oracle.Options{AccumulateInT: n.accumulateInT}, n.memory
+	if m == nil {
+		m = &memory{}
+	} else {
+		opts.Memory = &m.values
+	}
 	if mode&Whole == 0 {
 		opts.MaxWork = searchWork
 	}
@@ -43,7 +49,7 @@ func (n *native) prepare(c *graph.Case, mode Mode) (*plan, Outcome, error) {
 	if err != nil {
 		return nil, Outcome{}, err
 	}
-	p := &plan{c: c, ref: ref, job: device.Job{Dirt: c.Dirt.Byte(), Warp: max(c.Warp, 32), Work: ref.Work(), Sample: ref.Sampled()}}
+	p := &plan{c: c, ref: ref, memory: m, job: device.Job{Dirt: c.Dirt.Byte(), Warp: max(c.Warp, 32), Work: ref.Work(), Sample: ref.Sampled()}}
 	if err = n.plan(p); errors.Is(err, errDeclined) {
 		return nil, Outcome{Status: Skipped, Why: strings.ReplaceAll(err.Error(), "\n", ": ")}, nil
 	}
@@ -60,7 +66,9 @@ func (p *nativeProgram) Start(ctx context.Context, slot int) (Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &nativeRunner{p.native, r}, nil
+	own := *p.native
+	own.memory = &memory{}
+	return &nativeRunner{&own, r}, nil
 }
 
 func (p *nativeProgram) Unreached(edges []uint32) []device.Line { return p.compiled.Unreached(edges) }
@@ -124,6 +132,9 @@ func (r *nativeRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) 
 	var numbers []int
 	held := 0
 	for i, c := range cases {
+		if len(plans) == 0 {
+			r.memory.reset()
+		}
 		p, outcome, err := r.prepare(c, mode)
 		if err != nil {
 			return nil, err

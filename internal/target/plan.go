@@ -21,6 +21,7 @@ type plan struct {
 	c        *graph.Case
 	ref      *oracle.Reference
 	job      device.Job
+	memory   *memory
 	storages []*storage
 	checks   []check
 	nodes    []*graph.Node // For each step of a graph, the node that it serves.
@@ -56,7 +57,7 @@ type expected interface {
 
 // allocate adds a buffer for a tensor's storage. Without values, it starts poisoned.
 func (p *plan) allocate(t *graph.Tensor, values *oracle.Value, writable bool) (view, error) {
-	im, err := newImage(t.Layout, t.DType)
+	im, err := newImage(t.Layout, t.DType, p.memory)
 	if err != nil {
 		return view{}, errors.Join(errDeclined, err)
 	}
@@ -67,7 +68,7 @@ func (p *plan) allocate(t *graph.Tensor, values *oracle.Value, writable bool) (v
 	}
 	s := &storage{image: im, buffer: len(p.storages), layout: t.Layout}
 	if writable && t.StorageLen() != t.Numel() {
-		s.before = slices.Clone(im.data)
+		s.before = append(p.memory.bytes.Take(len(im.data))[:0], im.data...)
 	}
 	p.storages = append(p.storages, s)
 	p.job.Buffers = append(p.job.Buffers, device.Buffer{
