@@ -85,11 +85,13 @@ func (f *fleet) retire(slot int, why error) {
 }
 
 // watchedProgram runs on the GPUs that work. Before one of its runners reports a new kind of failure,
-// the GPU must pass the health check; and a finding is always confirmed by a new runner.
+// the GPU must pass the health check; and a finding is always confirmed by a new runner. The check costs
+// a worker, so for a kind that was seen before it is enough that a case which passed still does.
 type watchedProgram struct {
 	target.Program
 	fleet   *fleet
 	checker *health.Checker
+	soak    context.Context // A check goes on past the end of its round, or a short round would never finish one.
 }
 
 func (p watchedProgram) Start(ctx context.Context, slot int) (target.Runner, error) {
@@ -100,7 +102,7 @@ func (p watchedProgram) Start(ctx context.Context, slot int) (target.Runner, err
 	r := &watchedRunner{program: p, slot: working[slot%len(working)], vetted: map[target.Signature]bool{}}
 	var err error
 	if r.Runner, err = p.Program.Start(ctx, r.slot); err != nil {
-		return nil, r.blame(ctx, err)
+		return nil, r.blame(err)
 	}
 	return r, nil
 }
@@ -110,21 +112,24 @@ type watchedRunner struct {
 	program watchedProgram
 	slot    int
 	vetted  map[target.Signature]bool
+	witness *graph.Case // The smallest case that has passed here.
 }
 
 func (r *watchedRunner) Run(ctx context.Context, cases []*graph.Case, mode target.Mode) ([]target.Outcome, error) {
 	outcomes, err := r.Runner.Run(ctx, cases, mode)
 	if err != nil {
-		return nil, r.blame(ctx, err)
+		return nil, r.blame(err)
 	}
-	known := len(r.vetted)
-	for _, o := range outcomes {
+	known, failed := len(r.vetted), false
+	for i, o := range outcomes {
 		if o.Failure != nil {
-			r.vetted[o.Failure.Signature()] = true
+			r.vetted[o.Failure.Signature()], failed = true, true
+		} else if o.Status == target.Passed && (r.witness == nil || cases[i].Elements() < r.witness.Elements()) && cases[i].Elements() > 0 {
+			r.witness = cases[i]
 		}
 	}
-	if len(r.vetted) > known {
-		err = r.vet(ctx)
+	if len(r.vetted) > known || failed && len(cases) > 1 && !r.witnessPasses(ctx) {
+		err = r.vet()
 	}
 	if working, _ := r.program.fleet.state(); err == nil && !slices.Contains(working, r.slot) {
 		err = errRetired
@@ -135,17 +140,26 @@ func (r *watchedRunner) Run(ctx context.Context, cases []*graph.Case, mode targe
 	return outcomes, nil
 }
 
+func (r *watchedRunner) witnessPasses(ctx context.Context) bool {
+	if r.witness == nil {
+		return true // Every case has failed since the GPU passed its check.
+	}
+	outcomes, err := r.Runner.Run(ctx, []*graph.Case{r.witness}, target.Whole)
+	return ctx.Err() != nil || err == nil && outcomes[0].Status == target.Passed
+}
+
 // blame returns errRetired in place of an error that is the GPU's own fault.
-func (r *watchedRunner) blame(ctx context.Context, err error) error {
+func (r *watchedRunner) blame(err error) error {
 	if _, unusable := errors.AsType[*device.UnusableError](err); unusable {
-		if vetErr := r.vet(ctx); vetErr != nil {
+		if vetErr := r.vet(); vetErr != nil {
 			return vetErr
 		}
 	}
 	return err
 }
 
-func (r *watchedRunner) vet(ctx context.Context) error {
+func (r *watchedRunner) vet() error {
+	ctx := r.program.soak
 	err := r.program.checker.Check(ctx, r.slot)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()

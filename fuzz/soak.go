@@ -145,7 +145,7 @@ func (k *soaker) build(ctx context.Context) error {
 		if checker, err := health.New(ctx, t.device); err != nil {
 			t.note("a failing GPU cannot be told from a failing kernel, since the health check does not compile: " + err.Error())
 		} else {
-			t.program = watchedProgram{t.program, k.fleet, checker}
+			t.program = watchedProgram{t.program, k.fleet, checker, ctx}
 		}
 	}
 	return nil
