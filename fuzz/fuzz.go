@@ -75,6 +75,7 @@ func IsUnusable(err error) bool {
 func Run(ctx context.Context, opts Options) (*report.Report, error) {
 	s, err := open(ctx, opts)
 	if err != nil {
+		supersede(opts, err)
 		return nil, err
 	}
 	return s.keep(s.finish(ctx, s.search(ctx)))

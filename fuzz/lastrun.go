@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,34 +28,51 @@ type lastRun struct {
 	Error string `json:"error,omitempty"`
 }
 
-// keep saves the outcome of a search, and passes it on. If it cannot be saved, the report says so.
-func (s *session) keep(r *report.Report, runErr error) (*report.Report, error) {
+func saveLastRun(folder string, r *report.Report, runErr error) error {
 	last := lastRun{Report: *r}
 	if runErr != nil {
 		last.Error = runErr.Error()
 	}
 	text, err := json.Marshal(last)
 	if err == nil {
-		err = os.MkdirAll(s.Corpus, 0o777)
-	}
-	if err == nil {
-		err = renameio.WriteFile(filepath.Join(s.Corpus, lastRunName), text, 0o666, renameio.WithTempDir(s.Corpus))
+		err = os.MkdirAll(folder, 0o777)
 	}
 	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(folder, lastRunName), text, 0o666, renameio.WithTempDir(folder))
+}
+
+// keep saves the outcome of a search, and passes it on. If it cannot be saved, the report says so.
+func (s *session) keep(r *report.Report, runErr error) (*report.Report, error) {
+	if err := saveLastRun(s.Corpus, r, runErr); err != nil {
 		s.note("this run was not saved for offstride report: " + err.Error())
 	}
 	return r, runErr
 }
 
+// supersede replaces an earlier run's report with the error of a run that could not begin, so that
+// the earlier pass is not taken for this one's.
+func supersede(opts Options, runErr error) {
+	folder := cmp.Or(opts.Corpus, defaultCorpus(opts.Target))
+	if _, err := os.Stat(filepath.Join(folder, lastRunName)); err == nil {
+		r := &report.Report{Format: report.Format, Target: opts.Target, Findings: []report.Finding{}}
+		_ = saveLastRun(folder, r, runErr) // The run's own error is the one to tell.
+	}
+}
+
 // Saved returns the report that a folder holds: that of its soak, as Campaign does, or else that of the
-// last Run that had it as its corpus, or else those of the corpora just below it, merged. An error may
-// come with a report, as when the run ended with one.
+// last Run that had it as its corpus, or else those of the corpora just below it, merged. It also takes
+// the path of a last-run.json. An error may come with a report, as when the run ended with one.
 func Saved(dir string) (*report.Report, error) {
+	if filepath.Base(dir) == lastRunName {
+		return readLastRun(filepath.Dir(dir))
+	}
 	folders := corporaWithRuns(dir)
 	if _, err := os.Stat(campaign.Dir(dir)); err == nil {
 		r, err := Campaign(dir)
 		for i := 0; r != nil && i < len(folders); i++ {
-			r.Notes = append(r.Notes, "a run of fuzz is not counted here; see "+filepath.Join(dir, folders[i], lastRunName)+", or name its folder")
+			r.Notes = append(r.Notes, "a run of fuzz is not counted here: offstride report "+filepath.Join(dir, folders[i], lastRunName))
 		}
 		return r, err
 	}
@@ -103,6 +121,9 @@ func readLastRun(folder string) (*report.Report, error) {
 	}
 	if last.Error != "" {
 		err = &device.UnusableError{Message: last.Target + ": " + last.Error}
+	}
+	if last.Device == "" && err != nil {
+		return nil, err
 	}
 	return &last.Report, err
 }

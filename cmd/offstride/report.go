@@ -31,7 +31,7 @@ func reportCommand() *cobra.Command {
 			return errors.New("a campaign is one folder; name only that")
 		}
 		if f.html == defaultPage {
-			defer fmt.Fprintln(cmd.ErrOrStderr(), "the page is", f.html)
+			fmt.Fprintln(cmd.ErrOrStderr(), "writing", f.html)
 		}
 		return f.run(cmd, folders[0], func(fuzz.Options) (*report.Report, error) { return fuzz.Saved(folders[0]) })
 	})

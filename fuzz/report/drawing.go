@@ -28,6 +28,7 @@ type diagram struct {
 	Wires         []string // SVG paths.
 }
 
+// box is a node or an input. One without text keeps a lane free for a wire that passes its layer.
 type box struct {
 	Text, Class string
 	X, Y, Width int
@@ -83,10 +84,9 @@ func diagrams(caption string, body Body, blamed string) []diagram {
 	return append([]diagram{d}, inner...)
 }
 
-// layOut puts each box just above the first that uses it, and orders a layer by where its inputs lie.
-func (d *diagram) layOut() {
+// sink puts each box just above the first that uses it.
+func (d *diagram) sink() {
 	lowest := map[*box]int{}
-	var layers [][]*box
 	for _, b := range slices.Backward(d.Boxes) {
 		if layer, used := lowest[b]; used {
 			b.layer = layer
@@ -96,11 +96,38 @@ func (d *diagram) layOut() {
 				lowest[from] = b.layer - 1
 			}
 		}
+	}
+}
+
+// addLanes leads every wire through a box in each layer that it passes, so that it runs behind no node.
+func (d *diagram) addLanes() {
+	below := map[*box]*box{}
+	for _, b := range d.Boxes {
+		for i, from := range b.from {
+			for ; from.layer < b.layer-1; from = below[from] {
+				if below[from] == nil {
+					below[from] = &box{layer: from.layer + 1, from: []*box{from}}
+					d.Boxes = append(d.Boxes, below[from])
+				}
+			}
+			b.from[i] = from
+		}
+	}
+}
+
+// layOut centres each layer, and orders it by where its inputs lie.
+func (d *diagram) layOut() {
+	d.sink()
+	d.addLanes()
+	var layers [][]*box
+	for _, b := range d.Boxes {
 		for len(layers) <= b.layer {
 			layers = append(layers, nil)
 		}
-		b.Y, b.Width = 1+b.layer*layerStep, len(b.Text)*charWidth+boxGap
-		layers[b.layer] = slices.Insert(layers[b.layer], 0, b)
+		if b.Y = 1 + b.layer*layerStep; b.Text != "" {
+			b.Width = len(b.Text)*charWidth + boxGap
+		}
+		layers[b.layer] = append(layers[b.layer], b)
 	}
 	widths := make([]int, len(layers))
 	for i, layer := range layers {
@@ -131,6 +158,9 @@ func (d *diagram) pull(b *box) (x int) {
 }
 
 func (d *diagram) wire(b *box) {
+	if b.Text == "" {
+		d.Wires = append(d.Wires, fmt.Sprintf("M%d %dv%d", b.X, b.Y, boxHeight))
+	}
 	slices.SortStableFunc(b.from, func(p, q *box) int { return p.middle() - q.middle() })
 	for i, from := range b.from {
 		x, y := b.X+b.Width*(i+1)/(len(b.from)+1), from.Y+boxHeight
