@@ -11,6 +11,7 @@ usage: ./build.sh [COMMAND]
   test [ARGS...]   run the tests that need only Go and g++
   test-toolchains  run the tests that need nvcc, hipcc and the other outside toolchains
   lint             run every linter
+  dist             make dist/offstride-VERSION-OS-ARCH.tar.gz, which needs neither Go nor this checkout
   gpu-check        prove on this machine's GPU that the checks work; needs no Go if bin/offstride is there
 END
 }
@@ -59,6 +60,7 @@ case $command in
   test) compilers && go -C "$root" test -timeout 20m "${@:-./...}" ;;
   test-toolchains) compilers && go -C "$root" test -timeout 20m -tags toolchains "${@:-./...}" ;;
   lint) lint ;;
+  dist) build && "$root/scripts/dist.sh" ;;
   gpu-check)
     if command -v go >/dev/null || [[ ! -x $root/bin/offstride ]]; then build; fi
     exec "$root/scripts/gpu-check.sh" "$@"
