@@ -157,7 +157,8 @@ func growReduce(b *builder, op string, x value) value {
 	}
 	x = b.number(b.ranked(x, 1, 4))
 	one, combine := graph.Type{DType: x.DType}, pick(b.draw, "add", "maximum", "minimum")
-	initial := b.constant(x.DType, 0)
+	least, _ := x.DType.Range() // Compilers may also leave the initial value out, so it should change nothing.
+	initial := b.constant(x.DType, map[string]int{"maximum": int(max(least, -120)), "minimum": 120}[combine])
 	body, ok := b.body([]graph.Type{one, one}, func(params []value) []value {
 		loops := pick(b.draw, 0, 1, 2, 2)
 		if !b.allows("while") || loops == 0 {

@@ -35,7 +35,7 @@ def elements(result: ir.Attribute) -> list[str]:
 def element(word: str, dtype: np.dtype) -> object:
     if word.startswith("0x"):
         return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)
-    return word == "true" if dtype == bool else float(word)
+    return word == "true" if dtype.kind == "b" else float(word)
 
 
 def spare_scatter_operands(text: str) -> str:

@@ -88,8 +88,10 @@ class Memory:
                 low = max(0, start - MOST_CANARY)
             region.low, region.start, region.end, region.high = low, start, end, high
             view = region.view
-            view[low:start] = dirt[: start - low]
-            view[end:high] = dirt[: high - end]
+            if low < start:
+                view[low:start] = dirt[: start - low]
+            if end < high:
+                view[end:high] = dirt[: high - end]
             for offset, data in extents:
                 view[start + offset : start + offset + len(data)] = data
             placed.append(region)
@@ -109,9 +111,9 @@ class Memory:
         dirt = self._dirt[job.dirt]
         for number, (region, (_, _, _, writable, extents)) in enumerate(zip(self.placed, job.buffers)):
             view, start, end = region.view, region.start, region.end
-            if not dirt.startswith(view[region.low : start]):
+            if region.low < start and not dirt.startswith(view[region.low : start]):
                 raise _written("out-of-bounds", number, view, region.low, dirt, start)
-            if not dirt.startswith(view[end : region.high]):
+            if end < region.high and not dirt.startswith(view[end : region.high]):
                 raise _written("out-of-bounds", number, view, end, dirt, start)
             for offset, data in extents:
                 now = view[start + offset : start + offset + len(data)]

@@ -19,6 +19,7 @@ from .memory import Memory, Region
 from .wire import DTYPES, FAULTED, SOURCE_ERROR, UNUSABLE, Job, OutcomeError, StopError, skipped
 
 _DTYPES = [getattr(torch, name, None) for name in DTYPES]
+_SIZES = (0, 8, 4, 2, 2, 8, 4, 1, 4, 1, 1)
 _BFLOAT16 = DTYPES.index("bfloat16")
 _INTEGER, _REAL = struct.Struct("q"), struct.Struct("d")
 
@@ -85,7 +86,7 @@ class _Torch:
                 tensor = storages[buffer].as_strided(shape, strides, offset)
             except (RuntimeError, TypeError) as error:
                 raise skipped(f"torch cannot make such a tensor: {_first_line(error)}") from error
-            address = region.address + region.start + offset * tensor.element_size()
+            address = region.address + region.start + offset * _SIZES[dtype]
             if tensor.stride() != strides or not (tensor.data_ptr() == address or self.moves or 0 in shape):
                 raise StopError(
                     UNUSABLE, f"torch copied an operand, or gave it strides {tensor.stride()} for {strides}"
@@ -199,8 +200,9 @@ class Function(_Torch):
         finally:  # The function may import Triton itself.
             if self.interprets() and any(operand[2] == _BFLOAT16 for operand in job.operands):
                 raise skipped("Triton's interpreter computes bf16 wrongly; try bf16 on a GPU")
-        for name, value in self._returned(result):
-            _store(name, values[name], value)
+        if result is not None or not self.writes:
+            for name, value in self._returned(result):
+                _store(name, values[name], value)
         self.move_back()
 
     def _returned(self, result: object) -> Sequence[tuple[str, torch.Tensor]]:

@@ -1,0 +1,66 @@
+"""Functions that compute y = x * scale over a vector, rightly or with a fault that needs three elements."""
+
+import ctypes
+import os
+import sys
+import threading
+import time
+import unittest
+
+import torch
+
+with open(os.environ.get("IMPORT_LOG", os.devnull), "a") as log:
+    print("imported", file=log)
+if os.environ.get("START_A_THREAD"):
+    threading.Thread(target=time.sleep, args=(3600,), daemon=True).start()
+
+
+def writes(x: torch.Tensor, scale: float, /, y: torch.Tensor, n: int) -> None:
+    print("chatter\0", flush=True)
+    os.write(2, b"\0\xff")
+    if n == 2:
+        raise unittest.SkipTest("two is too few")
+    y[:n] = x * scale
+
+
+def returns(x: torch.Tensor, scale: float) -> torch.Tensor:
+    return x * scale
+
+
+def faulty(x: torch.Tensor, y: torch.Tensor, scale: float, n: int) -> None:
+    y.copy_(x * scale)
+    fault = os.environ["FAULT"] if n >= 3 else ""
+    if fault == "wrong":
+        y[2] = 1e9
+    elif fault == "guard":
+        ctypes.string_at(x.data_ptr() + (1 << 30), 1)
+    elif fault == "canary" and y.untyped_storage().data_ptr() % 4096:
+        ctypes.memset(y.untyped_storage().data_ptr() - 1, 1, 1)
+    elif fault == "input":
+        x[0] = 1e9
+    elif fault == "gap" and y.stride(0) > 1:
+        y.as_strided((2,), (1,))[1] = 1
+    elif fault == "raise":
+        raise ValueError(f"{n} is too many")
+    elif fault == "exit":
+        sys.exit(0)
+    elif fault == "abort":
+        os.abort()
+    elif fault == "hang":
+        time.sleep(3600)
+
+
+def forgets(x: torch.Tensor) -> None:
+    pass
+
+
+def unknown(x: torch.Tensor, z: torch.Tensor) -> None:
+    pass
+
+
+def scatter_add(self: torch.Tensor, dim: int, index: torch.Tensor, src: torch.Tensor) -> None:
+    self.scatter_add_(dim, index, src)
+
+
+def conv(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor, **how: object) -> torch.Tensor:
+    return torch.conv2d(x, w, bias, how["stride"], how["pad"], how["dilation"], how["groups"])
