@@ -30,7 +30,7 @@ compilers() {
 
 build() {
   compilers
-  go -C "$root" build -trimpath -o bin/offstride ./cmd/offstride
+  go -C "$root" build -trimpath "$@" -o bin/offstride ./cmd/offstride
 }
 
 # tracked PATTERN... prints the project's files that match, each ended by a NUL.
@@ -60,7 +60,7 @@ case $command in
   test) compilers && go -C "$root" test -timeout 20m "${@:-./...}" ;;
   test-toolchains) compilers && go -C "$root" test -timeout 20m -tags toolchains "${@:-./...}" ;;
   lint) lint ;;
-  dist) build && "$root/scripts/dist.sh" ;;
+  dist) build -buildvcs=auto && "$root/scripts/dist.sh" ;; # The commit names the archive, whatever GOFLAGS says.
   gpu-check)
     if command -v go >/dev/null || [[ ! -x $root/bin/offstride ]]; then build; fi
     exec "$root/scripts/gpu-check.sh" "$@"

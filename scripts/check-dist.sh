@@ -27,7 +27,6 @@ main_job() {
   local examples=$1
   shift
   cd "$(mktemp -d "$work/user.XXXXXX")"
-  expect 0 '^offstride version v[0-9]' "$@" --version
   expect 1 'index has stride 0' "$@" fuzz bugs/scatter-stride-zero --device host --seed 1 --cases 20000
   expect 1 'still fails: 1' "$@" replay bugs/scatter-stride-zero --device host
   expect 1 '1 finding' "$@" report --html
@@ -57,6 +56,7 @@ fi
 for program in g++ as ld; do
   ln -s "$(command -v "$program")" "$work/path/"
 done
+expect 0 '^offstride version v[0-9]' "$work/unpacked/bin/offstride" --version
 main_job "$work/unpacked/examples" env -i "PATH=$work/path" "HOME=$work/home" "$work/unpacked/bin/offstride"
 expect 3 'g\+\+' env -i "PATH=$work/home" "HOME=$work/home" "$work/unpacked/bin/offstride" fuzz kernels/conv --device host
 echo "the archive works without Go or the checkout: $(basename "$archive")"

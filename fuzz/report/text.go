@@ -34,7 +34,7 @@ func (f *Finding) String() string { return screen{}.render(f.fields(screen{}.pic
 func (f *Finding) fields(pictureWidth int) *fields {
 	b := &fields{Heading: f.Kind + ": " + f.Title}
 	b.add("target", f.Target)
-	b.add("at", f.Site.describe())
+	b.add("at", f.describe())
 	if f.Other != nil {
 		b.add("and at", f.Other.describe())
 	}
