@@ -11,6 +11,7 @@ usage: ./build.sh [COMMAND]
   test [ARGS...]   run the tests that need only Go and g++
   test-toolchains  run the tests that need nvcc, hipcc and the other outside toolchains
   lint             run every linter
+  bench            measure speed and bug-finding power beside their baselines
   dist             make dist/offstride-VERSION-OS-ARCH.tar.gz, which needs neither Go nor this checkout
   gpu-check        prove on this machine's GPU that the checks work; needs no Go if bin/offstride is there
 END
@@ -36,6 +37,24 @@ build() {
 # tracked PATTERN... prints the project's files that match, each ended by a NUL.
 tracked() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
+# The tag only adds tests, so the plain ones are left out by name.
+test_toolchains() {
+  compilers
+  cd "$root"
+  local names
+  names=$(tracked '*_test.go' | xargs -0 grep -lZ '^//go:build toolchains' | xargs -0 sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' | paste -sd '|')
+  go test -timeout 20m -tags toolchains -run "^($names)\$" "${@:-./...}"
+}
+
+bench() {
+  build
+  local python=${OFFSTRIDE_TEST_TORCH:-python3}
+  "$python" -c 'import hypothesis, torch' 2>/dev/null ||
+    { echo "build.sh: set OFFSTRIDE_TEST_TORCH to a Python that has torch and hypothesis" >&2; exit 1; }
+  go -C "$root" run ./internal/bench "$root/bin/offstride" "$(command -v "$python")"
+  go -C "$root" run ./internal/mutation
+}
+
 lint() {
   compilers
   for linter in golangci-lint ruff mypy shellcheck; do
@@ -58,7 +77,8 @@ case $command in
   build) build ;;
   run) build && exec "$root/bin/offstride" "$@" ;;
   test) compilers && go -C "$root" test -timeout 20m "${@:-./...}" ;;
-  test-toolchains) compilers && go -C "$root" test -timeout 20m -tags toolchains "${@:-./...}" ;;
+  test-toolchains) test_toolchains "$@" ;;
+  bench) bench ;;
   lint) lint ;;
   dist) build -buildvcs=auto && "$root/scripts/dist.sh" ;; # The commit names the archive, whatever GOFLAGS says.
   gpu-check)
