@@ -52,8 +52,8 @@ if grep -qaF -e "$root/" -e "$work/clone" "$work/unpacked/bin/offstride"; then
   fail "the binary names the checkout that it was built from"
 fi
 
-# The compiler and the programs that it runs are all that is on this PATH.
-for program in g++ as ld; do
+# The compiler and the binutils that come with it are all that is on this PATH.
+for program in g++ as ld objcopy; do
   ln -s "$(command -v "$program")" "$work/path/"
 done
 expect 0 '^offstride version v[0-9]' "$work/unpacked/bin/offstride" --version
