@@ -16,8 +16,7 @@ import (
 
 // inFramework reports whether the target is a framework's ops.
 func (s *session) inFramework() bool {
-	_, described := s.program.(target.Describer)
-	return described && s.target.Graphs != nil
+	return s.target.InPython() && s.target.Graphs != nil
 }
 
 // explains reports whether a failure that has not been shrunk can be counted as this cause.

@@ -94,6 +94,9 @@ func (s *session) build(ctx context.Context) error {
 	if s.NeedGPU {
 		openDevice = devices.OpenGPU
 	}
+	if s.target.InPython() {
+		ctx = devices.WithoutCompiler(ctx)
+	}
 	dev, err := openDevice(ctx, s.Device, s.GPUs)
 	if err == nil {
 		s.program, err = s.target.Build(ctx, dev)

@@ -167,12 +167,13 @@ func TestPythonOnStandInGPUs(t *testing.T) {
 	python, manifest := pythonWith(t, "torch"), writeManifest(t, "faulty", scaling)
 	for _, test := range []struct{ kind, quirks, fault, want string }{
 		{"cuda", "", "none", "no findings in 300 cases on cuda"},
-		{"hip", "flaky-access small-space", "input", "x, which is an input"},
+		{"cuda", "", "kernel", "out-of-bounds: touches unmapped memory on the GPU"},
+		{"hip", "flaky-access small-space", "kernel", "Memory access fault by GPU"},
 		{"hip", "rocm5", "canary", "no guard pages"},
 	} {
 		t.Run(test.kind+"/"+test.fault, func(t *testing.T) {
 			standin.Use(t, test.kind)
-			standin.Set(t, "PYTHONPATH=testdata/python", "FAULT="+test.fault, "STANDIN_QUIRKS="+test.quirks)
+			standin.Set(t, "PYTHONPATH=testdata/python", "FAULT="+test.fault, "STANDIN_QUIRKS="+test.quirks, "OFFSTRIDE_NVCC=/none", "OFFSTRIDE_HIPCC=/none")
 			status := map[bool]int{true: exitClean, false: exitFindings}[test.fault == "none"]
 			r := python.fuzz(t, status, manifest, 300, "--device", test.kind, "--gpus", "1", "--import", "standin_torch")
 			if text := r.String(); !strings.Contains(text, test.want) || strings.Contains(text, "no guard pages") != (test.quirks == "rocm5") {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/offstride/offstride/cuda"
 	"github.com/offstride/offstride/hip"
-	"github.com/offstride/offstride/host"
 	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/gpu"
 )
@@ -44,18 +43,18 @@ func Open(ctx context.Context, name string, gpus []int) (device.Device, error) {
 	case "auto", "":
 		d, err := openAny(ctx, gpus)
 		if errors.Is(err, ErrNoGPU) && len(gpus) == 0 {
-			return host.New()
+			return openHost(ctx)
 		}
 		return d, err
 	case "host":
 		if len(gpus) > 0 {
 			return nil, errors.New("--gpus does not go with --device host; leave one of them out")
 		}
-		return host.New()
+		return openHost(ctx)
 	}
 	for _, vendor := range Vendors() {
 		if vendor.Kind == name {
-			d, err := gpu.Open(ctx, vendor, gpus)
+			d, err := openVendor(ctx, vendor, gpus)
 			return d, unlessOtherVendor(err)
 		}
 	}
@@ -77,7 +76,7 @@ func openAny(ctx context.Context, gpus []int) (device.Device, error) {
 		if !vendor.Plausible() {
 			continue
 		}
-		d, err := gpu.Open(ctx, vendor, gpus)
+		d, err := openVendor(ctx, vendor, gpus)
 		if err == nil || ctx.Err() != nil {
 			return d, err
 		}

@@ -49,7 +49,7 @@ func New(t *target.Target, also spec.Also) Generator {
 			delete(g.growers, op)
 		}
 	}
-	if len(g.pairs) == 0 {
+	if len(g.pairs) == 0 && (t.Graphs == nil || !t.Graphs.Also.Has(spec.InPlace)) {
 		g.also &^= spec.InPlace
 	}
 	return g

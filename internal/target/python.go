@@ -67,6 +67,12 @@ type pythonBackend struct {
 	isolates      bool // A failure counts only if it needs no earlier case.
 }
 
+// InPython reports whether the target runs in Python, and so needs no compiler of the device's.
+func (t *Target) InPython() bool {
+	_, ok := t.Backend.(*pythonBackend)
+	return ok
+}
+
 func (b *pythonBackend) Build(ctx context.Context, dev device.Device) (Program, error) {
 	on := dev.Identity()
 	if name := b.settings.TorchDevice; name != "" && on.Kind != "host" {
@@ -91,7 +97,7 @@ func (p *pythonProgram) ReproSuffix() string { return ".py" }
 
 // Describe implements Describer.
 func (p *pythonProgram) Describe(id *device.Identity) {
-	id.Compiler, id.Names = nil, slices.Concat(id.Names, p.pool.Names)
+	id.Names = slices.Concat(id.Names, p.pool.Names)
 	note := "memory that the framework allocates itself is unguarded: results, intermediates and copies"
 	if p.moves() || p.settings.Framework == "xla" && p.kind != "host" {
 		note = "operands are copied to memory that the framework allocates, which is unguarded"

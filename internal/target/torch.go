@@ -34,7 +34,7 @@ func loadTorch(name string, opts Options) (*Target, error) {
 	graphs.DTypes = []graph.DType{
 		graph.F32, graph.F32, graph.F32, graph.F32, graph.F32, graph.F64, graph.F64, graph.F16, graph.BF16, graph.I64, graph.I32,
 	}
-	graphs.Also, graphs.Tidy = spec.Empty, tidyForTorch
+	graphs.Also, graphs.Tidy = spec.Empty|spec.InPlace, tidyForTorch
 	graphs.Tuning = []spec.Choice{{Name: tuneInPlace, Values: []int{0, 0, 1}}, {Name: tuneOut, Values: []int{0, 0, 1}}}
 	if opts.Python.TorchCompile != "" {
 		graphs.Tuning = append(graphs.Tuning, spec.Choice{Name: tuneCompile, Values: []int{1}})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"regexp"
 	"slices"
@@ -19,8 +20,8 @@ import (
 // xlaAlign is the alignment at which XLA on the CPU uses an input where it lies, and does not copy it.
 const xlaAlign = 64
 
-// xlaModules is the framework of the target xla. It holds the flags that may be varied. A case names
-// a flag's nth value by the tuning value n, and leaves the flag alone with 0.
+// xlaModules is the framework of the target xla. It holds the flags that may be varied. A case sets
+// one by giving its tuningName the value 1.
 type xlaModules []python.Flag
 
 var xlaFlag = regexp.MustCompile(`^(?:--)?(xla_\w{1,60})(?:=([\w.,:+-]*))?$`)
@@ -45,18 +46,26 @@ func loadXLA(name string, opts Options) (*Target, error) {
 		} else if word := strings.ToLower(match[2]); word == "true" || word == "false" || !strings.Contains(text, "=") {
 			flag.Value = word != "false"
 		}
-		at := slices.IndexFunc(graphs.Tuning, func(c spec.Choice) bool { return c.Name == flag.Name })
-		if at < 0 {
-			at, graphs.Tuning = len(graphs.Tuning), append(graphs.Tuning, spec.Choice{Name: flag.Name, Values: []int{0}})
-		}
-		values := &graphs.Tuning[at].Values
-		flags, *values = append(flags, flag), append(*values, len(*values))
+		flags, graphs.Tuning = append(flags, flag), append(graphs.Tuning, spec.Choice{Name: tuningName(flag), Values: []int{0, 1}})
 	}
 	graphs.Tidy, graphs.LoopPercent = tidyForXLA, 35
 	settings := opts.Python.settings("xla")
 	settings.XLAFlags = flags
 	// The emitted sums are in the operands' type.
 	return &Target{Name: name, Graphs: graphs, Backend: &pythonBackend{framework: flags, settings: settings, accumulateInT: true, isolates: true}}, nil
+}
+
+var notInName = regexp.MustCompile(`\W`)
+
+// tuningName returns what a case calls a flag with a value: xla_backend_optimization_level_is_0.
+func tuningName(flag python.Flag) string {
+	const most = 64 // As for any name in a case.
+	text := fmt.Sprintf("%s_is_%v", flag.Name, flag.Value)
+	name := notInName.ReplaceAllString(text, "_")
+	if len(name) > most {
+		return fmt.Sprintf("%s_%08x", name[:most-9], crc32.ChecksumIEEE([]byte(text)))
+	}
+	return name
 }
 
 // tidyForXLA takes out the layouts, which XLA chooses itself, so that no compilation is spent on shrinking them.
@@ -77,13 +86,13 @@ type xlaRequest struct {
 
 func (x xlaModules) request(c *graph.Case) (r xlaRequest, err error) {
 	for _, p := range c.Tuning {
-		values := slices.DeleteFunc(slices.Clone(x), func(f python.Flag) bool { return f.Name != p.Name })
+		at := slices.IndexFunc(x, func(f python.Flag) bool { return tuningName(f) == p.Name })
 		switch {
 		case p.Value == 0 || !strings.HasPrefix(p.Name, "xla_"):
-		case p.Value < 0 || p.Value > len(values):
+		case at < 0:
 			return r, declined("it sets %s; pass the --xla-flag options of the run that saved it", p.Name)
 		default:
-			r.Flags = append(r.Flags, values[p.Value-1])
+			r.Flags = append(r.Flags, x[at])
 		}
 	}
 	if r.Module, err = stablehlo.Emit(c); err != nil {

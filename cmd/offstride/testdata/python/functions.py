@@ -36,6 +36,9 @@ def faulty(x: torch.Tensor, y: torch.Tensor, scale: float, n: int) -> None:
         ctypes.string_at(x.data_ptr() + (1 << 30), 1)
     elif fault == "canary" and y.untyped_storage().data_ptr() % 4096:
         ctypes.memset(y.untyped_storage().data_ptr() - 1, 1, 1)
+    elif fault == "kernel":
+        driver = ctypes.CDLL(os.environ.get("OFFSTRIDE_HIP_LIBRARY") or os.environ["OFFSTRIDE_CUDA_LIBRARY"])
+        driver.standin_launch(ctypes.CDLL(None).strlen, ctypes.c_void_p(x.data_ptr() + (1 << 26)))
     elif fault == "input":
         x[0] = 1e9
     elif fault == "gap" and y.stride(0) > 1:
