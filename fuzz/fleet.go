@@ -61,8 +61,8 @@ type fleet struct {
 	notes   []string
 }
 
-func newFleet(cards []gpu.Card) *fleet {
-	f := &fleet{cards: cards}
+func newFleet(cards []gpu.Card, notes []string) *fleet {
+	f := &fleet{cards: cards, notes: notes}
 	for slot := range cards {
 		f.working = append(f.working, slot)
 	}

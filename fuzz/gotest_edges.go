@@ -1,6 +1,9 @@
 package fuzz
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+)
 
 // Go's fuzzer sees only the branches of Go code, and how often each is taken, in eight classes. So new
 // edges of the device are shown to it as one of arm's branches, taken one of eight numbers of times.
@@ -13,7 +16,7 @@ func signalEdges(edges []uint32) {
 	}
 	signal := slices.Max(edges) * 0x9e3779b1 >> 16
 	for range [...]int{1, 2, 3, 4, 8, 16, 32, 128}[signal/arms%8] {
-		arm(signal % arms)
+		runtime.KeepAlive(arm(signal % arms))
 	}
 }
 

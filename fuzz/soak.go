@@ -99,56 +99,71 @@ func newSoaker(opts SoakOptions) (*soaker, error) {
 	opts.Time, opts.MaxDisk = cmp.Or(opts.Time, defaultSoakTime), cmp.Or(opts.MaxDisk, defaultMaxDisk)
 	opts.Corpus = cmp.Or(opts.Corpus, filepath.Dir(defaultCorpus(opts.Targets[0])))
 	k := &soaker{SoakOptions: opts}
-	for _, name := range opts.Targets {
-		own := opts.Options
+	return k, k.load()
+}
+
+func (k *soaker) load() error {
+	k.targets = nil
+	for _, name := range k.Targets {
+		own := k.Options
 		own.Target, own.Cases, own.KeepGoing, own.Progress = name, 0, true, k.progress
-		own.Corpus = filepath.Join(opts.Corpus, filepath.Base(defaultCorpus(name)))
+		own.Corpus = filepath.Join(k.Corpus, filepath.Base(defaultCorpus(name)))
 		if at := slices.IndexFunc(k.targets, func(t *soaked) bool { return t.Corpus == own.Corpus }); at >= 0 {
-			return nil, fmt.Errorf("%s and %s would share %s; name each target once, or rename one", k.targets[at].Target, name, own.Corpus)
+			return fmt.Errorf("%s and %s would share %s; name each target once, or rename one", k.targets[at].Target, name, own.Corpus)
 		}
 		s, err := load(own)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		k.targets = append(k.targets, &soaked{session: s})
 	}
-	return k, nil
+	return nil
 }
 
 // build compiles every target, for the GPUs that open if some do not.
 func (k *soaker) build(ctx context.Context) error {
-	first := k.targets[0]
-	err := first.build(ctx)
+	buildAll := func() (err error) {
+		for i := 0; i < len(k.targets) && err == nil; i++ {
+			err = k.targets[i].build(ctx)
+		}
+		return err
+	}
+	err := buildAll()
 	var problems []string
 	if _, unusable := errors.AsType[*device.UnusableError](err); unusable {
 		var working []int
 		if working, problems = workingGPUs(ctx, k.Device, k.GPUs); len(working) > 0 && len(problems) > 0 {
-			k.GPUs, first.GPUs = working, working
-			err = first.build(ctx)
+			k.GPUs = working
+			if err = k.load(); err == nil {
+				err = buildAll()
+			}
 		}
 	}
-	for i := 1; i < len(k.targets) && err == nil; i++ {
-		k.targets[i].GPUs = k.GPUs
-		err = k.targets[i].build(ctx)
+	if err == nil {
+		k.watch(ctx, problems)
 	}
-	if err != nil {
-		return err
-	}
-	if cards := cardsOf(ctx, first.report.Device, k.GPUs); len(cards) > 0 {
-		k.fleet = newFleet(cards)
-		k.fleet.notes = problems
-	}
+	return err
+}
+
+// watch puts the targets that run on GPUs under the health check.
+func (k *soaker) watch(ctx context.Context, problems []string) {
 	for _, t := range k.targets {
-		if t.allJobs = t.Jobs; k.fleet == nil {
+		if t.report.Device == "host" {
 			continue
 		}
-		if checker, err := health.New(ctx, t.device); err != nil {
-			t.note("a failing GPU cannot be told from a failing kernel, since the health check does not compile: " + err.Error())
-		} else {
-			t.program = watchedProgram{t.program, k.fleet, checker, ctx}
+		if k.fleet == nil {
+			k.fleet = newFleet(cardsOf(ctx, t.report.Device, k.GPUs), problems)
 		}
+		checker, err := health.New(ctx, t.device)
+		if err == nil && len(k.fleet.cards) == 0 {
+			err = errors.New("the GPUs cannot be listed")
+		}
+		if err != nil {
+			t.note("there is no health check, so a failing GPU cannot be told from a failing kernel: " + err.Error())
+			continue
+		}
+		t.program, t.allJobs = watchedProgram{t.program, k.fleet, checker, ctx}, t.Jobs
 	}
-	return nil
 }
 
 // rounds gives each target a round, and then the rest of the time to those with the best claim.
@@ -184,7 +199,7 @@ func (k *soaker) rounds(ctx context.Context, deadline time.Time) error {
 // fit tells a target how much disk and how many GPUs are left.
 func (k *soaker) fit(t *soaked) error {
 	t.corpus.Limit(k.MaxDisk - corpus.At(k.Corpus).Tidy())
-	if k.fleet == nil {
+	if _, watched := t.program.(watchedProgram); !watched {
 		return nil
 	}
 	working, notes := k.fleet.state()

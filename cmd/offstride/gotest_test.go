@@ -79,6 +79,13 @@ func TestGoTestInAnotherModule(t *testing.T) {
 		env := []string{"MOODY_WRONG=9", "MOODY_DAWDLE=" + filepath.Join(t.TempDir(), "once"), "MOODY_JOBS=1"}
 		mustSay(t, m.fuzz(t, 1, env, "FuzzMoody", "2m"), "wrong-result:", "n=9", "repro ")
 	})
+	t.Run("a known finding fails nothing, and hides no other", func(t *testing.T) {
+		manifest := filepath.Join(m.dir, "moody.toml")
+		mustDo(t, os.WriteFile(filepath.Join(m.dir, "moody.cu"), []byte(fileText(t, "testdata/moody/moody.cu")), 0o600),
+			os.WriteFile(manifest, []byte(`known = [{kind = "wrong-result"}]`+"\n"+fileText(t, moody)), 0o600))
+		m.fuzz(t, 0, []string{"MOODY=" + manifest, "MOODY_WRONG=2"}, "FuzzMoody", "300x")
+		mustSay(t, m.fuzz(t, 1, []string{"MOODY=" + manifest, "MOODY_WRONG=2", "MOODY_FAULT=9"}, "FuzzMoody", "2m"), "n=9")
+	})
 	t.Run("Go functions", func(t *testing.T) {
 		m.fuzz(t, 0, nil, "FuzzGo", "300x")
 		for mood, wants := range map[string][]string{
@@ -106,7 +113,7 @@ func fuzzOnTwoGPUs(t *testing.T, m *outsideModule, kind string) {
 			t.Errorf("%s made %v contexts", name, used)
 		}
 	}
-	mustSay(t, m.fuzz(t, 1, append(env, "MOODY_FAULT=9"), "FuzzMoody", "2m"), "out-of-bounds:", "n=9", "--device "+kind, "repro ")
+	mustSay(t, m.fuzz(t, 1, append(env, "MOODY_FAULT=9"), "FuzzMoody", "2m"), "y[n] = 1", "n=9", "--device "+kind, "repro ")
 	mustSay(t, m.fuzz(t, 1, append(env, "MOODY_HANG=9", "OFFSTRIDE_GPU_DEADLINE=300ms"), "FuzzMoody", "2m"), "hang:", "n=9", "repro ")
 	mustSay(t, m.fuzz(t, 1, append(env, "MOODY_GO=error"), "FuzzMoodyGo", "2m"), "launch-error:", "n=9", "ran on "+kind)
 	if kind == "cuda" {
