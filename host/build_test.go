@@ -65,6 +65,25 @@ func TestFileAsItIs(t *testing.T) {
 	f.expectOutput(jobOf(0, 4, false), 3, 108)
 }
 
+func TestConstantWarpSize(t *testing.T) {
+	t.Parallel()
+	unit := unitOf(t, "testdata/wavefront.cu", "first_wave<<<1, 64>>>(out, in)")
+	wide := unit
+	wide.Defines = []string{"ONLY_WIDE"}
+	program, runner := start(t, unit, wide)
+	f := fixture{t, program, runner, "testdata/wavefront.cu"}
+	at := func(unit, width int) *device.Job {
+		job := jobOf(0, 64, false)
+		job.Steps[0].Unit, job.Warp = unit, width
+		return job
+	}
+	f.expectOutput(at(0, 32), 0, 32*33/2)
+	f.expectOutput(at(0, 64), 0, 64*65/2)
+	f.expectOutput(at(1, 64), 0, 64*65/2)
+	_, err := runner.Run(t.Context(), []*device.Job{at(1, 32)})
+	expectSourceError(t, err, "warp = [64]")
+}
+
 func expectSourceError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	var source *device.SourceError

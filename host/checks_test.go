@@ -31,6 +31,11 @@ func checks() []check {
 		{"shared_underflow", "1, 64", device.OutOfBounds, "before the start of shared array row", false},
 		{"dynamic_bounds", "1, 64, 256", device.OutOfBounds, "past the end of dynamic shared memory", false},
 		{"local_bounds", "1, 8", device.OutOfBounds, "a local array", false},
+		{"local_negative", "1, 8", device.OutOfBounds, "index -1 into a local array", false},
+		{"unused_read", "1, 48", device.Race, "of out", false},
+		{"lucky_flag", "1, 64", device.Race, "shared array go", false},
+		{"copied_race", "2, 1", device.Race, "another block", false},
+		{"atomic_and_plain", "1, 4", device.Race, "of out", false},
 		{"constant_bounds", "1, 8", device.OutOfBounds, "reads", false},
 		{"global_race", "4, 1", device.Race, "a thread of another block", false},
 		{"same_value", "2, 32", device.Race, "another thread of the block writes", false},
@@ -103,6 +108,9 @@ func TestChecks(t *testing.T) {
 			}
 			if want := marked(t, unit.Sources[0], c.name+" other"); want.Line != 0 && (fault.Other == nil || fault.Other.Source != want) {
 				t.Errorf("the other side is %+v, want %v", fault.Other, want)
+			}
+			if want := map[string]string{"traps": "about to trap\n", "exits": "bug is 1\n"}[c.name]; fault.Output != want {
+				t.Errorf("the output is %q, want %q", fault.Output, want)
 			}
 			if c.shape != "" && fault.Kernel != c.name {
 				t.Errorf("names the kernel %q", fault.Kernel)

@@ -6,6 +6,7 @@ package host
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/offstride/offstride/host/internal/debuginfo"
@@ -75,8 +76,16 @@ func (r runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, e
 		return nil, err
 	}
 	for _, result := range results {
-		if fault := result.Fault; fault != nil && fault.Kind == unsupported {
+		fault := result.Fault
+		if fault == nil {
+			continue
+		}
+		if fault.Kind == unsupported {
 			return nil, unsupportedError(fault)
+		}
+		// The worker outlives most crashes, and sends what they printed after a form feed.
+		if detail, output, ok := strings.Cut(fault.Detail, "\f"); ok {
+			fault.Detail, fault.Output = detail, output
 		}
 	}
 	return results, nil

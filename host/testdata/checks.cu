@@ -69,6 +69,53 @@ KERNEL(local_bounds) {
   out[threadIdx.x] = own[threadIdx.x % 8 + bug];  // local_bounds
 }
 
+KERNEL(local_negative) {
+  float other[4], own[8];
+  for (int i = 0; i < 8; ++i) other[i % 4] = own[i] = in[i];
+  const float* middle = &own[4];
+  {
+    const float* own = middle;
+    out[threadIdx.x] = own[-1 - bug] + other[3];
+  }
+  own[int(threadIdx.x) - bug] = 1;  // local_negative
+}
+
+// Every thread loads the last element, which one of them writes. Only the bug uses what it loads.
+KERNEL(unused_read) {
+  float loaded[2];
+  for (int u = 0; u < 2; ++u) loaded[u] = out[min(n - 1, threadIdx.x + u * 48)];  // unused_read
+  for (int u = 0; u < 2; ++u) {
+    const int i = threadIdx.x + u * 48;
+    if (i < n) out[i] = loaded[u] + in[i] + (bug ? loaded[1] : 0);  // unused_read other
+  }
+}
+
+// The value that the race reads here is the right one, and so is the output.
+KERNEL(lucky_flag) {
+  __shared__ bool go;
+  if (threadIdx.x == 0) go = false;
+  __syncthreads();
+  if (threadIdx.x == 0) go = true;  // lucky_flag other
+  if (!bug) __syncthreads();
+  if (go) out[threadIdx.x] = 1;  // lucky_flag
+}
+
+KERNEL(copied_race) {
+  float copy;
+  if (blockIdx.x == 0) out[0] = 1;
+  memcpy(&copy, out, sizeof copy);  // copied_race
+  out[1 + blockIdx.x] = bug ? copy : 0;
+}
+
+KERNEL(atomic_and_plain) {
+  atomicAdd(out + 1, 1);
+  if (threadIdx.x < 3 || !bug) {
+    atomicAdd(out, 1);  // atomic_and_plain other
+  } else {
+    *out = 9;  // atomic_and_plain
+  }
+}
+
 __constant__ float weights[4] = {1, 2, 3, 4};
 KERNEL(constant_bounds) {
   out[threadIdx.x] = weights[threadIdx.x % 4 + bug];  // constant_bounds
@@ -172,6 +219,7 @@ KERNEL(asserts) {
 }
 
 KERNEL(traps) {
+  printf("about to trap\n");
   if (bug) __trap();  // traps
 }
 

@@ -6,6 +6,7 @@
 #include <cub/cub.cuh>
 #include <cuda/std/limits>
 #include <cuda_fp8.h>
+#include <sstream>
 
 namespace cg = cooperative_groups;
 
@@ -183,6 +184,21 @@ KERNEL(undefined) {
   const float zero = in[0] - 1;
   assert(int(3e9f + zero) == INT_MAX && int(-3e9f + zero) == INT_MIN && int(zero / zero) == 0);
   assert((long long)(1e19 + zero) == LLONG_MAX && int(-2.5f + zero) == -2);
+  const float negative = zero - 7, huge = zero + 1e30f;
+  const unsigned implicit = negative;
+  assert(implicit == 0 && int64_t(negative) == -7 && unsigned(huge) == UINT_MAX && unsigned(double(zero) + 5e9) == UINT_MAX);
+  assert(unsigned(zero / zero) == 0 && unsigned(zero + 3e9f) == 3000000000u && unsigned(zero - 0.5f) == 0);
+  assert(uint64_t(negative) == 0 && uint64_t(huge) == UINT64_MAX && uint64_t(zero + 0x1p63f) == 1ull << 63);
+
+  assert(n / int(zero) == -1 && int64_t(n) % int64_t(zero) == -1);
+
+  // NVIDIA's shifts clamp their count. AMD's wrap it.
+  const int width = n / 2;
+  const bool clamps = warpSize == 32;
+  unsigned bits = 6;
+  bits <<= width + 1;
+  assert((1u << width) - 1 == (clamps ? ~0u : 0) && (-8 >> width + 1) == (clamps ? -1 : -4) && bits == (clamps ? 0 : 12));
+  assert((5ull>>n) == (clamps ? 0 : 5) && 1ull << width == 0x100000000 && 3 << (width & 31) == 3 && char(1) << width - 24 == 256);
 }
 
 KERNEL(atomics) {
@@ -258,4 +274,46 @@ void launches(float* out, const float*, int n, bool) {
   int width, blockDim = 1;
   cudaDeviceGetAttribute(&width, cudaDevAttrWarpSize, 0);
   assert(width * blockDim == warpSize);
+}
+
+// These look like shifts of integers, or like local arrays, and must keep their meaning.
+template <int kValue>
+struct Constant {
+  static constexpr int value = kValue;
+};
+struct Sink {
+  int total;
+  template <class T>
+  Sink& operator<<(const T& more) { return total += more, *this; }
+};
+struct Packed {
+  unsigned low : 4;
+};
+
+void bit_field(int by) {
+  Packed packed{1};
+  packed.low <<= by;
+  assert(packed.low == 4);
+}
+
+void sink(int more) {
+  Sink sink{0};
+  sink << more << more;
+  assert(sink.total == 2 * more);
+}
+
+void lookalikes(float* out, const float*, int n, bool) {
+  constexpr int kLog = 3;
+  enum { kFlag = 1 << kLog };
+  static_assert(Constant<kFlag << kLog>::value == 64 && Constant<(64 >> kLog)>::value == 8);
+  std::pair<int, std::pair<int, int>> nested{1, {2, 3}};
+  std::ostringstream text;
+  text << n << std::endl;
+  int* heap = new int[n];
+  delete[] heap;
+  int rows[2][2] = {{1, 2}, {3, 4}};
+  assert(text.str() == "64\n" && nested.second.first == 2 && rows[n / 64][-1] == 2 && (1 << n / 2) == 1);
+  bit_field(2);
+  sink(n);
+  outer::inner::store<<<1 << n / 32, 1>>>(out);
 }

@@ -12,12 +12,13 @@ import (
 // may follow.
 const EdgePrefix = "offstride_edge_"
 
-// These match runtime/progress.h and runtime/memory.h.
+// edgeBits are the low bits of an edge's number. The highest of them marks a build for 64 lanes, and
+// those above are the unit's number.
+const edgeBits = 22
+
+// These match runtime/memory.h.
 const (
-	edgeBits       = 22
-	slotShift      = 36
-	slots          = 2048
-	rangeShift     = 6
+	siteBytes      = 16
 	sharedMargin   = 256 << 10
 	variableMargin = 4096
 )
@@ -30,8 +31,9 @@ type assembler struct {
 	out       strings.Builder
 	stubs     strings.Builder // Slow paths, for the end of the function.
 	variables strings.Builder
-	unit      int
+	firstEdge int
 	edges     int
+	sites     int
 	labels    int
 	isUser    func(file string) bool
 	userFiles map[string]bool // By their number in .loc.
@@ -43,8 +45,9 @@ type assembler struct {
 	margin    int    // Owed after the variable that is being defined.
 }
 
-func rewriteAssembly(text string, unit int, isUser func(file string) bool) string {
-	a := &assembler{unit: unit, isUser: isUser, userFiles: map[string]bool{}}
+// rewriteAssembly takes the code of a unit, for warps of the given width or, if that is 0, of any.
+func rewriteAssembly(text string, unit, width int, isUser func(file string) bool) string {
+	a := &assembler{firstEdge: unit<<edgeBits | width/64<<(edgeBits-1), isUser: isUser, userFiles: map[string]bool{}}
 	a.out.Grow(len(text) * 3 / 2)
 	lines := strings.SplitAfter(text, "\n")
 	loops := findLoops(lines)
@@ -68,8 +71,10 @@ func rewriteAssembly(text string, unit int, isUser func(file string) bool) strin
 	}
 	a.closeVariable()
 	a.out.WriteString("\t.section .rodata\n.Llimit32:\n\t.double 2147483648\n.Llimit64:\n\t.double 9223372036854775808\n")
-	fmt.Fprintf(&a.out, "\t.bss\n.Ltaken:\n\t.zero %d\n.Lreported:\n\t.zero %[1]d\n", a.edges+1)
-	fmt.Fprintf(&a.out, "\t.section offstride_units,\"aw\"\n\t.balign 8\n\t.quad %d, offstride_launch, .Ltaken, .Lreported, %d\n", unit, a.edges)
+	fmt.Fprintf(&a.out, "\t.bss\n\t.balign %d\n.Lsites:\n\t.zero %d\n", siteBytes, (a.sites+1)*siteBytes)
+	fmt.Fprintf(&a.out, ".Ltaken:\n\t.zero %d\n.Lreported:\n\t.zero %[1]d\n", a.edges+1)
+	fmt.Fprintf(&a.out, "\t.section offstride_units,\"aw\"\n\t.balign 8\n\t.quad %d, %d, %d, offstride_launch, .Ltaken, .Lreported, %d\n",
+		unit, a.firstEdge, width, a.edges)
 	a.out.WriteString(a.variables.String())
 	return a.out.String()
 }
@@ -96,7 +101,12 @@ func (a *assembler) convert(op, operands string) {
 	}
 	// x86 gives the lowest integer for all that is out of range, and its complement is the highest.
 	fmt.Fprintf(&a.out, "\txorps %%xmm15, %%xmm15\n\t%s %s, %%xmm15\n\tmovaps %%xmm15, %%xmm14\n\tcmpordsd %%xmm14, %%xmm14\n", load, from)
-	fmt.Fprintf(&a.out, "\tandps %%xmm14, %%xmm15\n\tcvttsd2si %%xmm15, %s\n\tcmpnltsd .Llimit%d(%%rip), %%xmm15\n", to, bits)
+	a.out.WriteString("\tandps %xmm14, %xmm15\n")
+	if bits == 64 { // It may be on its way to an unsigned type: see Clamp in runtime/hooks.h.
+		a.out.WriteString("\tmovsd offstride_clamp(%rip), %xmm14\n\tcmpeqsd %xmm15, %xmm14\n\tandps offstride_clamp+16(%rip), %xmm14\n")
+		a.out.WriteString("\txorps %xmm14, %xmm15\n\tmovq $0, offstride_clamp+16(%rip)\n")
+	}
+	fmt.Fprintf(&a.out, "\tcvttsd2si %%xmm15, %s\n\tcmpnltsd .Llimit%d(%%rip), %%xmm15\n", to, bits)
 	fmt.Fprintf(&a.out, "\t%[1]s %[2]s, %%xmm14\n\txorps %%xmm15, %%xmm14\n\t%[1]s %%xmm14, %[2]s\n", move, to)
 }
 
@@ -187,26 +197,28 @@ func (a *assembler) moveAside(lines []string) {
 	a.callIf(opposite(jump), callee, lines[1:len(lines)-1]...)
 }
 
-// read calls the hook of a read only if the address is outside its slot's free range.
-func (a *assembler) read(callee, size string) bool {
-	index := slices.Index([]string{"1", "2", "4", "8", "16"}, size)
-	if index < 0 {
+// read calls the hook of a read only if the address is outside the range that this read has been
+// told is free: see Site in runtime/memory.h.
+func (a *assembler) read(size string) bool {
+	if !slices.Contains([]string{"1", "2", "4", "8", "16"}, size) {
 		return false
 	}
-	fmt.Fprintf(&a.out, "\tmovq %%rdi, %%rax\n\tshrq $%d, %%rax\n\tandl $%d, %%eax\n", slotShift-rangeShift, (slots-1)<<rangeShift)
-	fmt.Fprintf(&a.out, "\tmovq %%rdi, %%rdx\n\tsubq %s(%%rax), %%rdx\n\tcmpq %[1]s+%d(%%rax), %%rdx\n", "offstride_free_reads", 16+8*index)
-	a.callIf("jae", callee)
+	site, stub, back := a.sites*siteBytes, a.label(), a.label()
+	a.sites++
+	fmt.Fprintf(&a.out, "\tsubq .Lsites+%d(%%rip), %%rdi\n\tcmpq .Lsites+%d(%%rip), %%rdi\n\tjae %s\n%s:\n", site, site+8, stub, back)
+	// This path is common too, and a true call keeps the CPU's prediction of returns in step.
+	fmt.Fprintf(&a.stubs, "%s:\n\tmovl $.Lsites+%d, %%esi\n\tmovl $%s, %%edx\n\tcall offstride_read%s\n\tjmp %[3]s\n", stub, site, back, size)
 	return true
 }
 
 func (a *assembler) call(callee string, loopHead bool) bool {
 	if size, ok := strings.CutPrefix(callee, "__tsan_read"); ok {
-		return a.read(callee, size)
+		return a.read(size)
 	}
 	if callee != edgeHook {
 		return false
 	}
-	name := EdgePrefix + strconv.Itoa(a.unit<<edgeBits|a.edges)
+	name := EdgePrefix + strconv.Itoa(a.firstEdge+a.edges)
 	fmt.Fprintf(&a.out, "%s:\n\tmovb $1, .Ltaken+%d(%%rip)\n", name, a.edges)
 	a.edges++
 	if a.function != "" {

@@ -71,7 +71,8 @@ func TestVariableName(t *testing.T) {
 // The rewriter sees whatever a user has typed so far, and must leave the complaint to the compiler.
 func TestRewritingBrokenSource(t *testing.T) {
 	tokens := strings.Fields(`template < class T > __global__ void __launch_bounds__ ( 1 ) k ( ) { extern __shared__ alignas ( 4 ) T s [ ] ;
-		asm volatile ( "" ) ; a :: b < 1 > < < < 1 , ( 2 ) > > > ( x ) ; } T operator < ( T ) ; static __shared__ int y ;`)
+		asm volatile ( "" ) ; a :: b < 1 > < < < 1 , ( 2 ) > > > ( x ) ; } T operator < ( T ) ; static __shared__ int y ;
+		void f ( ) { int a [ 2 ] , b [ 2 ] ; if ( a [ n ] << n ) b [ n ] >>= n ; }`)
 	for first := range tokens {
 		for last := first; last <= len(tokens); last++ {
 			text := strings.Join(tokens[first:last], "\n")
@@ -81,7 +82,13 @@ func TestRewritingBrokenSource(t *testing.T) {
 				d.Root = true
 			}
 			cxx.Reach(decls, tr.source.Tokens)
-			if got := tr.rewritten(decls, nil); strings.Count(got, "\n") != strings.Count(text, "\n") {
+			cuts := repairs{}
+			for _, d := range decls {
+				if c, ok := cutFor(d.Tokens, max(len(d.Tokens)-first%9-1, 0), nil, true); ok {
+					cuts[d] = append(cuts[d], c)
+				}
+			}
+			if got := tr.rewritten(decls, cuts, refinements{}); strings.Count(got, "\n") != strings.Count(text, "\n") {
 				t.Fatalf("%q became %q, with other line numbers", text, got)
 			}
 		}

@@ -21,6 +21,7 @@ type translation struct {
 	options cxx.Options
 	stubbed []string // Includes that were not found, and are taken to be empty.
 	source  *cxx.Source
+	width   int // If not 0, warpSize is this constant.
 }
 
 // Names under which our own part of a translation unit appears.

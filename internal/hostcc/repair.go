@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,20 +15,59 @@ import (
 
 // Reaching by names keeps code that never runs: the branch of a dispatcher that calls cuBLAS, or a
 // PyTorch wrapper with the launcher's name. When such code fails to compile for want of a library,
-// it is repaired and the compiler runs again. A function gets a body that ends the run with the
-// compiler's message, and a declaration that names an unknown type is dropped. Neither can change
+// it is repaired and the compiler runs again. Statements give way to a call that ends the run with
+// the compiler's message, and a declaration that names an unknown type is dropped. Neither can change
 // what a launch computes: it meets the error, or never goes there.
-const maxRepairs = 8
+const (
+	maxRepairs  = 10
+	fineRepairs = 3 // After these rounds, whole bodies go.
+)
 
-// repairs holds, by the offset of its opening brace, why a function's body was taken out.
-type repairs map[int]string
+// repairs holds the cuts of each declaration. One may hold others that come before it.
+type repairs map[*cxx.Decl][]cut
+
+// errNeedsWidth says that the source may use warpSize as a constant, which it is in HIP.
+var errNeedsWidth = errors.New("warpSize must be a constant")
+
+// warpSizeDeclaration is as in include/offstride/language.h.
+const warpSizeDeclaration = `extern const int warpSize asm("offstride_warp_size");`
+
+func needsWidth(decls []*cxx.Decl, output string) bool {
+	return regexp.MustCompile(`error: .*(warpSize|constant|constexpr)`).MatchString(output) &&
+		slices.ContainsFunc(decls, func(d *cxx.Decl) bool {
+			return d.Kept && slices.ContainsFunc(d.Tokens, func(t cxx.Token) bool { return t.Text == "warpSize" })
+		})
+}
+
+// refinements holds the declarations that have some: true while they are in use, false once they are given up.
+type refinements map[*cxx.Decl]bool
+
+// giveUp drops the refinements of the declarations that the compiler's errors name, or of all if
+// everywhere is set. It reports whether there were any.
+func (refined refinements) giveUp(decls []*cxx.Decl, output string, everywhere bool) bool {
+	named := decls
+	if !everywhere {
+		named = nil
+		for _, place := range regexp.MustCompile(`(?m)^(.+?):(\d+):\d+: +(error: |required from )`).FindAllStringSubmatch(output, -1) {
+			d, _ := keptAt(decls, place)
+			named = append(named, d)
+		}
+	}
+	changed := false
+	for _, d := range named {
+		if refined[d] {
+			refined[d], changed = false, true
+		}
+	}
+	return changed
+}
 
 // compile runs the compiler on the declarations that are kept.
 func (t *translation) compile(ctx context.Context, decls []*cxx.Decl, flags []string) error {
-	bodies := repairs{}
+	cuts, refined := repairs{}, refinements{}
 	var outputs []string
 	for {
-		if err := writeFile(filepath.Join(t.dir, "unit.ii"), t.rewritten(decls, bodies)); err != nil {
+		if err := writeFile(filepath.Join(t.dir, "unit.ii"), t.rewritten(decls, cuts, refined)); err != nil {
 			return err
 		}
 		err := t.run(ctx, t.dir, append(flags, "-std="+t.options.Standard, "unit.ii")...)
@@ -35,8 +75,18 @@ func (t *translation) compile(ctx context.Context, decls []*cxx.Decl, flags []st
 		if !errors.As(err, &refused) {
 			return err
 		}
+		if t.width == 0 && needsWidth(decls, refused.Output) {
+			return errNeedsWidth
+		}
+		if refined.giveUp(decls, refused.Output, false) {
+			continue
+		}
 		outputs = append(outputs, refused.Output)
-		if len(outputs) > maxRepairs || !t.lacksLibrary(outputs[0]) || !t.repair(decls, bodies, refused.Output) {
+		if len(outputs) > maxRepairs || !t.lacksLibrary(outputs[0]) || !t.repair(decls, cuts, refused.Output, len(outputs) <= fineRepairs) {
+			if refined.giveUp(decls, "", true) {
+				outputs = outputs[:len(outputs)-1]
+				continue
+			}
 			// The last errors are those that count, and the first may be their cause.
 			return t.compileError(firstErrors(refused.Output) + outputs[0])
 		}
@@ -56,20 +106,24 @@ func firstErrors(output string) string {
 	return output[:end] + line + "\n"
 }
 
-func (t *translation) rewritten(decls []*cxx.Decl, bodies repairs) string {
+func (t *translation) rewritten(decls []*cxx.Decl, cuts repairs, refined refinements) string {
 	r := newRewriter(t.source)
 	for _, d := range decls {
 		if !d.Kept {
 			r.erase(d.Tokens)
 			continue
 		}
-		r.rewrite(d.Tokens)
-		for i, token := range d.Tokens {
-			if why, ok := bodies[token.Offset]; ok {
-				r.erase(d.Tokens[i+1 : cxx.Closer(d.Tokens, i)])
-				r.at(token).after += " ::offstride::rt::unsupported(" + cxx.Quote(why) + ");"
-			}
+		if inUse, known := refined[d]; (inUse || !known) && r.refine(d.Tokens) {
+			refined[d] = true
 		}
+		r.rewrite(d.Tokens)
+		for _, c := range cuts[d] {
+			r.erase(d.Tokens[c.from:c.to])
+			r.at(d.Tokens[c.from]).before = " ::offstride::rt::unsupported(" + cxx.Quote(c.why) + "); "
+		}
+	}
+	if t.width != 0 {
+		return strings.Replace(r.text(), warpSizeDeclaration, fmt.Sprintf("constexpr int warpSize = %d;", t.width), 1)
 	}
 	return r.text()
 }
@@ -82,9 +136,10 @@ func (t *translation) lacksLibrary(output string) bool {
 }
 
 // repair acts on the compiler's errors, and reports whether it has changed anything.
-func (t *translation) repair(decls []*cxx.Decl, bodies repairs, output string) bool {
+func (t *translation) repair(decls []*cxx.Decl, cuts repairs, output string, fine bool) bool {
 	place := regexp.MustCompile(`^(.+?):(\d+):\d+: +(error: |required from here)`)
 	unknown := regexp.MustCompile(`not declared|not been declared|not name a type|declared void`)
+	earlier := map[*cxx.Decl]int{} // How many cuts the compiler saw.
 	changed, instantiation := false, []string(nil)
 	for line := range strings.Lines(output) {
 		match := place.FindStringSubmatch(line)
@@ -102,13 +157,17 @@ func (t *translation) repair(decls []*cxx.Decl, bodies repairs, output string) b
 		if d == nil || d.Root {
 			continue
 		}
-		if open := bodyAround(d.Tokens, at); open >= 0 && bodies[d.Tokens[open].Offset] == "" {
-			why := "this function, which does not compile:\n  " + strings.TrimSpace(line)
+		if _, seen := earlier[d]; !seen {
+			earlier[d] = len(cuts[d])
+		}
+		c, ok := cutFor(d.Tokens, at, cuts[d][:earlier[d]], fine)
+		if ok && !slices.ContainsFunc(cuts[d], c.within) {
+			c.why = "this code, which does not compile:\n  " + strings.TrimSpace(line)
 			if len(t.stubbed) > 0 {
-				why = fmt.Sprintf("%s\n%s", why, stubNote(t.stubbed))
+				c.why += "\n" + stubNote(t.stubbed)
 			}
-			bodies[d.Tokens[open].Offset], changed = why, true
-		} else if open < 0 && unknown.MatchString(line) {
+			cuts[d], changed = append(cuts[d], c), true
+		} else if !ok && unknown.MatchString(line) {
 			d.Kept, changed = false, true
 		}
 	}
@@ -126,32 +185,4 @@ func keptAt(decls []*cxx.Decl, place []string) (*cxx.Decl, int) {
 		}
 	}
 	return nil, 0
-}
-
-// bodyAround returns the index of the brace that opens the outermost function body around token at, or -1.
-func bodyAround(tokens []cxx.Token, at int) int {
-	for i := 1; i < at; i++ {
-		if tokens[i].Text != "{" {
-			continue
-		}
-		if end := cxx.Closer(tokens, i); end < at {
-			i = end
-		} else if isFunctionHead(tokens[statementStart(tokens, i):i]) {
-			return i
-		}
-	}
-	return -1
-}
-
-func isFunctionHead(head []cxx.Token) bool {
-	for i := len(head) - 1; i >= 0; i-- {
-		switch head[i].Text {
-		case ")":
-			before := cxx.TextAt(head, cxx.Opener(head, i)-1)
-			return before != "alignas" && before != "__attribute__"
-		case "struct", "class", "union", "enum", "=":
-			return false
-		}
-	}
-	return false
 }

@@ -31,7 +31,7 @@ var embedded embed.FS
 
 // revision is part of every cache key. Raise it when the Go code here or in cxx changes what a
 // source is compiled to; changes to embedded files and to flags are noticed without it.
-const revision = "4"
+const revision = "5"
 
 const oldestGCC = 11
 
@@ -103,8 +103,9 @@ func supportFiles() map[string]string {
 			cub/warp/warp_reduce.cuh cub/warp/warp_scan.cuh hipcub/hipcub.hpp`,
 		"libcxx.h": `cuda/functional cuda/std/limits cuda/std/type_traits cuda/std/utility cuda/std/functional cuda/std/cstdint
 			cuda/std/cstddef cuda/std/climits cuda/std/cfloat cuda/std/cmath cuda/std/array cuda/std/tuple cuda/std/cassert`,
-		"mma.h": "mma.h",
-		"fp8.h": "cuda_fp8.h",
+		"atomic_ref.h": "cuda/atomic cuda/std/atomic",
+		"mma.h":        "mma.h",
+		"fp8.h":        "cuda_fp8.h",
 	} {
 		for _, name := range strings.Fields(names) {
 			files["include/"+name] = "#include <offstride/" + header + ">\n"

@@ -13,7 +13,8 @@ import (
 
 // Executable compiles a whole CUDA or HIP file, with its main, into a program for the CPU. Kernels
 // run on the host device's scheduler with no checks, and any pointer is device memory. Warps have
-// 32 lanes unless OFFSTRIDE_WARP=64 is in the program's environment.
+// 32 lanes unless OFFSTRIDE_WARP=64 is in the program's environment; a source that needs warpSize as
+// a constant gets 32 for it.
 //
 // Flags are as for nvcc: -D, -U, -I, -include and -std count, and the rest are ignored. Relative
 // paths among them start at the source's folder.
@@ -60,7 +61,12 @@ func unchecked(ctx context.Context, source, output string, flags []string, linkF
 	for _, d := range decls {
 		d.Root, d.Kept = true, true
 	}
-	if err := tr.compile(ctx, decls, append(semanticFlags(), "-fPIC", "-c", "-o", "unit.o")); err != nil {
+	compileFlags := append(semanticFlags(), "-fPIC", "-c", "-o", "unit.o")
+	if err = tr.compile(ctx, decls, compileFlags); errors.Is(err, errNeedsWidth) {
+		tr.width = 32
+		err = tr.compile(ctx, decls, compileFlags)
+	}
+	if err != nil {
 		return err
 	}
 	err = t.run(ctx, dir, slices.Concat(linkFlags, []string{"unit.o", object, "-pthread", "-ldl", "-o", output})...)

@@ -45,7 +45,7 @@ func checkedFlags() []string {
 		// A struct is read whole, and nothing is read on a path on which the source does not.
 		"-fno-tree-sra", "-fno-ipa-sra", "-fno-tree-loop-im", "-fno-tree-cselim",
 		"-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset", "-fno-builtin-printf",
-		"-fsanitize=thread,alignment,object-size", "--param=tsan-instrument-func-entry-exit=0", "--param=tsan-distinguish-volatile=1",
+		"-fsanitize=thread,alignment,object-size,float-cast-overflow", "--param=tsan-instrument-func-entry-exit=0", "--param=tsan-distinguish-volatile=1",
 		"-fsanitize-coverage=trace-pc,trace-cmp",
 	)
 }
@@ -209,6 +209,30 @@ func (t *translation) buildChecked(ctx context.Context, number int, out string) 
 	if err != nil {
 		return err
 	}
+	isUser := func(file string) bool { _, ok := files[file]; return ok }
+	object := filepath.Join(out, "unit.o")
+	if err := t.assemble(ctx, number, isUser, object); !errors.Is(err, errNeedsWidth) {
+		return err
+	}
+	// A static_assert may rule out one width, which is an error only for a job that has it.
+	var objects []string
+	var refused error
+	for _, t.width = range []int{32, 64} {
+		name := fmt.Sprintf("unit%d.o", t.width)
+		err := t.assemble(ctx, number, isUser, name)
+		if _, ok := errors.AsType[*device.SourceError](err); ok && refused == nil {
+			refused = err
+		} else if err != nil {
+			return err
+		} else {
+			objects = append(objects, name)
+		}
+	}
+	return t.run(ctx, t.dir, append(objects, "-r", "-nostdlib", "-no-pie", "-o", object)...)
+}
+
+// assemble compiles what the launch reaches into an object that exports no symbol.
+func (t *translation) assemble(ctx context.Context, number int, isUser func(file string) bool, object string) error {
 	decls, _ := cxx.Declarations(t.source.Tokens)
 	for _, d := range decls {
 		// What the manifest itself declares is there for a reason, if only its initializer.
@@ -227,8 +251,7 @@ func (t *translation) buildChecked(ctx context.Context, number int, out string) 
 	if err != nil {
 		return err
 	}
-	isUser := func(file string) bool { _, ok := files[file]; return ok }
-	if err := writeFile(filepath.Join(t.dir, "checked.s"), rewriteAssembly(string(assembly), number, isUser)); err != nil {
+	if err := writeFile(filepath.Join(t.dir, "checked.s"), rewriteAssembly(string(assembly), number, t.width, isUser)); err != nil {
 		return err
 	}
 	// Without groups and global symbols, no unit's inline function can stand in for another's.
@@ -239,7 +262,7 @@ func (t *translation) buildChecked(ctx context.Context, number int, out string) 
 	if err != nil {
 		return err
 	}
-	args := append(redirections(), "--keep-global-symbol=offstride_nothing", "whole.o", filepath.Join(out, "unit.o"))
+	args := append(redirections(), "--keep-global-symbol=offstride_nothing", "whole.o", object)
 	_, err = cxx.Run(ctx, t.dir, strings.TrimSpace(objcopy), args...)
 	return err
 }

@@ -6,8 +6,8 @@
 
 namespace offstride::rt {
 
-// Steps over the div or idiv that trapped, giving a quotient of all ones. Returns false if the
-// instruction is neither.
+// Steps over the div or idiv that trapped, giving a quotient and a remainder of all ones, which
+// show if they are used. Returns false if the instruction is neither.
 inline bool skip_division(ucontext_t* context) {
   greg_t* registers = context->uc_mcontext.gregs;
   const unsigned char* code = reinterpret_cast<const unsigned char*>(registers[REG_RIP]);
@@ -21,8 +21,8 @@ inline bool skip_division(ucontext_t* context) {
   if (mode != 3 && base == 4) base = *code++ & 7;
   code += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
   registers[REG_RIP] = reinterpret_cast<greg_t>(code);
-  registers[REG_RAX] = wide ? -1 : 0xffffffff;
-  if (opcode == 0xf7) registers[REG_RDX] = 0;
+  registers[REG_RAX] = wide ? greg_t{-1} : greg_t{0xffffffff};
+  if (opcode == 0xf7) registers[REG_RDX] = registers[REG_RAX];
   return true;
 }
 

@@ -38,12 +38,11 @@ namespace offstride::rt {
 constexpr uintptr_t kPage = 4096;
 constexpr int kMaxThreads = 1024;
 
-// One mapping holds a launch's arguments and then the stacks, each above an inaccessible page.
+// One mapping holds the stacks, each above an inaccessible page.
 class Stacks {
  public:
-  static constexpr uintptr_t kArgumentBytes = 64 << 10;
   static constexpr uintptr_t kStride = (1 << 20) + kPage;  // A GPU gives a thread 512 KiB at most.
-  static constexpr uintptr_t kBytes = kArgumentBytes + kMaxThreads * kStride;
+  static constexpr uintptr_t kBytes = kMaxThreads * kStride;
 
   // Returns false if there is no memory.
   bool map() {
@@ -55,18 +54,17 @@ class Stacks {
     return true;
   }
 
-  char* arguments() const { return base_; }
   uintptr_t begin() const { return reinterpret_cast<uintptr_t>(base_); }
   bool holds(uintptr_t address) const { return address - begin() < kBytes; }
   // The end of the stack that holds the address.
-  uintptr_t top_of(uintptr_t address) const { return address + kStride - (address - begin() - kArgumentBytes) % kStride; }
+  uintptr_t top_of(uintptr_t address) const { return address + kStride - (address - begin()) % kStride; }
 
   // Forgets all that was running.
   void reset() { taken_ = free_count_ = 0; }
 
   int take() {
     if (free_count_ > 0) return free_[--free_count_];
-    if (taken_ == guarded_) mprotect(base_ + kArgumentBytes + guarded_++ * kStride, kPage, PROT_NONE);
+    if (taken_ == guarded_) mprotect(base_ + guarded_++ * kStride, kPage, PROT_NONE);
     return taken_++;
   }
 
@@ -75,7 +73,7 @@ class Stacks {
   // Returns a context that calls entry, which must not return.
   void* start(int stack, void (*entry)()) const {
     // The tops are staggered, or they would all compete for the same few cache sets.
-    void** top = reinterpret_cast<void**>(base_ + kArgumentBytes + (stack + 1) * kStride - stack % 8 * 448);
+    void** top = reinterpret_cast<void**>(base_ + (stack + 1) * kStride - stack % 8 * 448);
     top[-1] = nullptr;
     top[-2] = reinterpret_cast<void*>(entry);
     return top - 8;

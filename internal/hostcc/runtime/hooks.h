@@ -13,10 +13,12 @@ inline Configs configs;
 
 inline void on_thread_leaves() {
   offstride_comparing = false;
+  disputes.restore();
   settle();
 }
 
 inline void on_divergent_barrier(const Thread& first, const Thread& second) {
+  if (values_only) return;
   describe(job.fault, "divergent-barrier", "different barriers", access_by(&first, first.pc), "%s",
            "waits at one barrier while another thread of its block waits at a different one");
   job.fault.other = access_by(&second, second.pc);
@@ -46,6 +48,7 @@ __attribute__((noinline)) inline void launcher_access(Region* r, Touch t) {
 
 // Returns the region of a kernel's access if its cells must be looked at, and else null.
 OFFSTRIDE_INLINE Region* check_kernel_access(const Touch& t) {
+  if (OFFSTRIDE_UNLIKELY(values_only)) return nullptr;
   Region* r = region_at(t.address);
   if (OFFSTRIDE_UNLIKELY(!r)) {
     if (!in_image(t.address) && !stacks.holds(t.address)) fail_outside(nullptr, t.address, t.size, t.write, t.pc);
@@ -58,6 +61,7 @@ OFFSTRIDE_INLINE Region* check_kernel_access(const Touch& t) {
 
 OFFSTRIDE_INLINE void check_access(const Touch& t) {
   if (!sched.current) return launcher_access(region_at(t.address), t);
+  disputes.restore();
   if (t.write) settle();
   if (Region* r = check_kernel_access(t)) touch_region(*r, t);
 }
@@ -86,13 +90,50 @@ __attribute__((noinline)) void plain_access(uintptr_t address, size_t size, uint
   check_access({address, kSize ? kSize : size, kWrite, kPlain, pc});
 }
 
+// Most accesses of a word race with nothing, and need only be recorded. Returns false for the rest.
+template <bool kWrite>
+OFFSTRIDE_INLINE bool quick_access(uintptr_t address, uintptr_t pc) {
+  const Region* r = region_at(address);
+  Cell* cell = quick_cell(r, address);
+  if (!cell) return false;
+  const Time epoch = r->born > sched.launch_start ? r->born : sched.launch_start;
+  const auto races = [&](Stamp stamp) { return stamp >= epoch && !ordered(stamp); };
+  const Stamp last = cell->write, now = sched.clock | sched.current->id;
+  if ((last >= r->born && manner_of(last) != kPlain) || races(last)) return false;
+  if (kWrite) {
+    if (pending_count || races(cell->reads[0]) || races(cell->reads[1]) || !may_write(*r, address)) return false;
+    cell->write = now;
+    cell->write_pc = pc;
+    cell->before = load_bytes(address, 4);
+    return true;
+  }
+  if (last < r->born && r->fresh) return false;
+  job.unjudgeable |= last < sched.block_start && r->place != Place::kShared;
+  const int which = races(cell->reads[0]);
+  cell->reads[which] = now;
+  cell->read_pcs[which] = pc;
+  return true;
+}
+
 // kSize is the size if that is common enough for code of its own, and else 0.
 template <bool kWrite, size_t kSize = 0>
 OFFSTRIDE_INLINE void hook(const void* pointer, size_t size, uintptr_t pc) {
   const uintptr_t address = address_of(pointer);
+  if (kSize == 4 && quick_access<kWrite>(address, pc)) return;
   if (OFFSTRIDE_UNLIKELY(!is_free(kWrite ? free_writes : free_reads, address, size)) && size > 0) {
     plain_access<kWrite, kSize>(address, size, pc);
   }
+}
+
+template <size_t kSize, size_t kOwnSize>
+OFFSTRIDE_INLINE void read_at_site(uintptr_t from_low, Site& site, uintptr_t pc) {
+  const uintptr_t address = site.low + from_low;
+  if (kSize == 4 && quick_access<false>(address, pc)) return;
+  if (!is_free(free_reads, address, kSize)) return plain_access<false, kOwnSize>(address, kSize, pc);
+  if (site.starts == 0 && open_site_count == kMaxOpenSites) return;
+  if (site.starts == 0) open_sites[open_site_count++] = &site;
+  const Range& range = free_reads[slot_of(address)];
+  site = {range.low, range.high - range.low - kSize + 1};
 }
 
 __attribute__((noinline)) inline void volatile_access(uintptr_t address, size_t size, bool write, uintptr_t pc) {
@@ -113,9 +154,10 @@ __attribute__((noinline)) inline void volatile_access(uintptr_t address, size_t 
        r ? r->name : "memory", alignment, address % alignment, alignment);
 }
 
-uint64_t atomic_begin(const volatile void* pointer, int size, Atomic kind) {
-  const Touch t = {address_of(pointer), size_t(size), kind != Atomic::kLoad, kAtomic, OFFSTRIDE_CALLER};
+__attribute__((noinline)) inline uint64_t begin_any_atomic(uintptr_t address, int size, Atomic kind, uintptr_t pc) {
+  const Touch t = {address, size_t(size), kind != Atomic::kLoad, kAtomic, pc};
   kernel_thread();
+  disputes.restore();
   settle();
   if (OFFSTRIDE_UNLIKELY(t.address & (size - 1))) fail_misaligned(t.address, size, t.write, t.pc);
   if (Region* r = check_kernel_access(t)) {
@@ -131,22 +173,60 @@ uint64_t atomic_begin(const volatile void* pointer, int size, Atomic kind) {
   return load_bytes(t.address, size);
 }
 
-void atomic_end(const volatile void* pointer, int size, Atomic kind, uint64_t value) {
-  const uintptr_t address = address_of(pointer);
-  progress.in_atomic = false;
+__attribute__((noinline)) inline void end_any_atomic(uintptr_t address, int size, Atomic kind, uint64_t value, uintptr_t pc) {
   const bool changes = load_bytes(address, size) != value;
   const bool write = changes || kind == Atomic::kExchange;
   const bool releases = write && (kind != Atomic::kUpdate || sched.fenced);
   Region* r = region_at(address);
-  if (r && r->use == Use::kWrite) touch_region(*r, {address, size_t(size), write, releases ? kRelease : kAtomic, OFFSTRIDE_CALLER});
+  if (values_only) r = nullptr;
+  if (r && r->use == Use::kWrite) touch_region(*r, {address, size_t(size), write, releases ? kRelease : kAtomic, pc});
   if (changes) store_bytes(address, size, value);
   settle();
   if (releases || (r && write && manner_of(cell_at(*r, address).write) == kRelease)) tick();
   if (!changes) {
-    poll(address, OFFSTRIDE_CALLER);
+    poll(address, pc);
   } else if (sched.current->polled == address) {
     sched.current->polled = 0;
   }
+}
+
+// The common atomic is an update of a word that has a value, that this launch has touched only by
+// such updates, and that no fence makes a release. It can race with nothing so far, and is recorded
+// at once.
+uint64_t atomic_begin(const volatile void* pointer, int size, Atomic kind) {
+  const uintptr_t address = address_of(pointer), pc = OFFSTRIDE_CALLER;
+  const Region* r = slots[slot_of(address)];
+  Cell* cell = quick_cell(r, address);
+  Thread* t = sched.current;
+  if (!cell || size != 4 || kind != Atomic::kUpdate || sched.fenced || pending_count || t->polled == address) {
+    return begin_any_atomic(address, size, kind, pc);
+  }
+  // Whether the word has been updated before is a toss-up, so nothing branches on it.
+  const Stamp last = cell->write;
+  const bool updated = last >= sched.launch_start, alive = last >= r->born;
+  const Manner manner = manner_of(last);
+  const bool unusual = (updated & (manner != kAtomic)) | (alive & (manner > kAtomic)) | (r->fresh & !alive) |
+                       (cell->reads[0] >= sched.launch_start) | (cell->reads[1] >= sched.launch_start);
+  if (unusual || !may_write(*r, address)) return begin_any_atomic(address, size, kind, pc);
+  const uint32_t old = load_bytes(address, 4);
+  cell->write = sched.clock | kAtomic | t->id;
+  cell->write_pc = pc;
+  cell->before = old ^ ((old ^ cell->before) & -uint32_t(updated & alive));
+  job.unjudgeable = progress.in_atomic = progress.atomic_recorded = true;
+  return old;
+}
+
+void atomic_end(const volatile void* pointer, int size, Atomic kind, uint64_t value) {
+  const uintptr_t address = address_of(pointer);
+  progress.in_atomic = false;
+  if (!progress.atomic_recorded) return end_any_atomic(address, size, kind, value, OFFSTRIDE_CALLER);
+  progress.atomic_recorded = false;
+  // An update that changes nothing may be a poll, which the full path takes up if it comes again.
+  Thread& t = *sched.current;
+  const uintptr_t same = -uintptr_t(load_bytes(address, 4) == value);
+  t.polled ^= (t.polled ^ address) & same;
+  t.polls &= ~same;
+  store_bytes(address, 4, value);
 }
 
 void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
@@ -155,7 +235,7 @@ void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block
   configs.push({{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, OFFSTRIDE_CALLER});
 }
 
-void launch(const char* kernel, void (*thread)(const void*), const void* arguments, size_t size, long max_threads) {
+void launch(const char* kernel, void (*thread)(), const void* arguments, size_t size, long max_threads) {
   Config c;
   if (!job.wire || !configs.pop(&c)) {
     fail(kUnsupported, "", here(OFFSTRIDE_CALLER), "the kernel %s when it is called without <<<grid, block>>>", kernel);
@@ -232,6 +312,29 @@ Place place_of(const void* address) {
 void trap() { fail("crash", "trap", here(OFFSTRIDE_CALLER), "%s", "executes a trap"); }
 void unsupported(const char* what) { fail(kUnsupported, "", here(OFFSTRIDE_CALLER), "%s", what); }
 
+void negative_index(int64_t index) {
+  fail("out-of-bounds", "negative index", here(OFFSTRIDE_CALLER), "uses the index %" PRId64 " into a local array", index);
+}
+
+// What g++ passes to the handler of -fsanitize=float-cast-overflow.
+struct FloatCast {
+  struct Type {
+    uint16_t kind, info;  // The info of a float is its bits; of an integer, twice their log, and 1 if it is signed.
+  };
+  const char* file;
+  uint32_t line, column;
+  const Type *from, *to;
+};
+
+// The next 64-bit conversion, if it is of this value, flips these bits first. The assembly rewriter
+// knows this layout.
+struct alignas(16) Clamp {
+  double value;
+  alignas(16) uint64_t flips;
+};
+
+Clamp clamp asm("offstride_clamp");
+
 // What g++ passes to the handler of -fsanitize=alignment and object-size.
 struct TypeMismatch {
   const char* file;
@@ -243,7 +346,7 @@ struct TypeMismatch {
 extern "C" {
 
 #define OFFSTRIDE_HOOKS(size, own)                                                                                  \
-  void __tsan_read##size(void* p) { hook<false, own>(p, size, OFFSTRIDE_CALLER); }                                  \
+  void offstride_read##size(uintptr_t from, Site* site, uintptr_t pc) { read_at_site<size, own>(from, *site, pc); } \
   void __tsan_write##size(void* p) { hook<true, own>(p, size, OFFSTRIDE_CALLER); }                                  \
   void __tsan_volatile_read##size(void* p) { volatile_access(address_of(p), size, false, OFFSTRIDE_CALLER); }       \
   void __tsan_volatile_write##size(void* p) { volatile_access(address_of(p), size, true, OFFSTRIDE_CALLER); }
@@ -296,7 +399,7 @@ OFFSTRIDE_ATOMICS(32)
 OFFSTRIDE_ATOMICS(64)
 
 void __ubsan_handle_type_mismatch_v1(const TypeMismatch* check, uintptr_t address) {
-  if (!sched.current) return;
+  if (!sched.current || values_only) return;
   const bool write = check->kind == 1;
   if (check->log_alignment > 0) {
     // A GPU keeps most locals in registers, where alignment means nothing.
@@ -309,10 +412,22 @@ void __ubsan_handle_type_mismatch_v1(const TypeMismatch* check, uintptr_t addres
        verb(write), stacks.holds(address) ? "a local array" : "a shared or constant array");
 }
 
+// x86 makes an unsigned integer by way of a signed 64-bit one, so only g++'s check knows which is meant.
+void __ubsan_handle_float_cast_overflow(const FloatCast* cast, uint64_t bits) {
+  constexpr uint16_t kUnsigned32 = 2 * 5, kUnsigned64 = 2 * 6;
+  if (!sched.current || cast->from->info > 64) return;
+  const double value = cast->from->info == 32 ? __builtin_bit_cast(float, uint32_t(bits)) : __builtin_bit_cast(double, bits);
+  if (cast->to->info == kUnsigned32 || (cast->to->info == kUnsigned64 && value < 0)) {
+    clamp = {value, __builtin_bit_cast(uint64_t, value) ^ __builtin_bit_cast(uint64_t, value < 0 ? 0.0 : double(UINT32_MAX))};
+  }
+}
+
 // Called at the end of each round of a loop with volatile accesses, so that no lane gets a round ahead.
 void offstride_converge() {
   if (sched.current && !progress.in_atomic) step_together(OFFSTRIDE_CALLER);
 }
+
+void offstride_compare_values_only() { values_only = true; }
 
 void offstride_refuel() { refuel(OFFSTRIDE_CALLER); }
 
@@ -327,8 +442,8 @@ void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
 }
 
 void* offstride_memmove(void* to, const void* from, size_t size) {
-  hook<false>(from, size, OFFSTRIDE_CALLER);
   hook<true>(to, size, OFFSTRIDE_CALLER);
+  hook<false>(from, size, OFFSTRIDE_CALLER);  // Last, so that a false value is still there to be copied.
   return memmove(to, from, size);
 }
 

@@ -81,6 +81,7 @@ struct Region {
   bool prepared;  // The cells are ready for this life.
   int shift;      // A cell stands for 1 << shift bytes.
   Time born;
+  Time quick;     // The start of the block in which its words may take the quick paths.
   Mapping cells, byte_cells;
   const View* views;
   const char* name;
@@ -92,17 +93,16 @@ struct Region {
   size_t size() const { return high - low; }
 };
 
-// The addresses of a slot that need no further look. The assembly rewriter knows this layout.
-struct alignas(64) Range {
+// The addresses of a slot that need no further look.
+struct Range {
   uintptr_t low, high;
-  uintptr_t starts[5];  // At how many addresses from low on 1, 2, 4, 8 and 16 bytes fit.
 };
 
-inline Range range_of(uintptr_t low, uintptr_t high) {
-  Range range = {low, high, {}};
-  for (uintptr_t i = 0, size = 1; i < 5 && size <= high - low; ++i, size *= 2) range.starts[i] = high - low - size + 1;
-  return range;
-}
+// Each read in a unit's code remembers the last free range that it met, and passes what is in it
+// without a call. The assembly rewriter knows this layout.
+struct Site {
+  uintptr_t low, starts;  // At how many addresses from low on the read fits.
+};
 
 // What the assembly rewriter records of each variable of a unit.
 struct Variable {
@@ -112,14 +112,18 @@ struct Variable {
 
 extern "C" __attribute__((weak)) const Variable __start_offstride_variables[], __stop_offstride_variables[];
 
-Range free_reads[kSlots] asm("offstride_free_reads");
-inline Range free_writes[kSlots];
+inline Range free_reads[kSlots], free_writes[kSlots];
+constexpr int kMaxOpenSites = 4096;
+inline Site* open_sites[kMaxOpenSites];
+inline int open_site_count;
 inline Region* slots[kSlots];
 inline Region buffers[kBuffers], allocations[kAllocations];
 inline int allocations_used;
 inline Region dynamic_region;
 inline Region** image_pages;  // The variable that each page of the executable belongs to.
 inline Range launcher_stack;
+// For the mutation benchmark's baseline: nothing is checked, and no guard lies next to a buffer.
+inline bool values_only;
 
 asm(R"(
   .pushsection .bss
@@ -146,6 +150,7 @@ inline void open_region(Region& r, uintptr_t low, size_t size, Place place, bool
   r.place = place;
   r.fresh = fresh;
   r.prepared = false;
+  r.quick = 0;
   r.born = tick();
   r.views = nullptr;
   r.name = name;
@@ -154,6 +159,7 @@ inline void open_region(Region& r, uintptr_t low, size_t size, Place place, bool
 
 inline void close_region(Region& r) {
   r.use = Use::kGone;
+  r.quick = 0;
   r.life = Life::kFree;
   if (r.size() <= kKeptBytes) return;
   r.window.drop_pages();
@@ -177,12 +183,17 @@ inline void register_variables() {
   claim_pages(dynamic_region, kSharedMargin, kSharedMargin);
 }
 
+// Windows start at different pages of their slots, or they would all share the same few sets of the
+// CPU's caches.
+inline uintptr_t stagger(int number) { return uintptr_t(number) * 37 * kPage; }
+
 inline void open_buffer(int number, const offstride_wire_buffer& b) {
   Region& r = buffers[number];
   const int first = kFirstSlot + 4 * number;
   for (int i = 0; i < 4; ++i) slots[first + i] = &r;
-  r.window.reserve(b.size + b.slack, (uintptr_t(first) << kSlotShift) + (uintptr_t{3} << (kSlotShift - 1)));
-  const uintptr_t low = address_of(r.window.data) + (b.guard_start ? b.slack : r.window.size - b.slack - b.size);
+  const size_t margin = values_only ? kSmallestWindow / 4 : 0;
+  r.window.reserve(b.size + b.slack + 2 * margin, (uintptr_t(first) << kSlotShift) + (uintptr_t{3} << (kSlotShift - 1)) + stagger(number));
+  const uintptr_t low = address_of(r.window.data) + (b.guard_start ? margin + b.slack : r.window.size - margin - b.slack - b.size);
   open_region(r, low, b.size, b.on_host ? Place::kHost : Place::kDevice, b.fresh, wire_at<char>(b.name_at));
   r.buffer = number;
   const auto* extents = wire_at<offstride_wire_extent>(b.extents_at);
@@ -232,7 +243,8 @@ inline bool views_cover(const Region& r, uintptr_t address, size_t size) {
 
 // Sets the ranges that the hooks pass at once, for a kernel or else for the launcher.
 inline void set_free_ranges(bool kernel) {
-  const Range fibers = range_of(stacks.begin(), stacks.begin() + Stacks::kBytes);
+  const Range fibers = {stacks.begin(), stacks.begin() + Stacks::kBytes};
+  while (open_site_count > 0) open_sites[--open_site_count]->starts = 0;
   const Range old = kernel ? launcher_stack : fibers, own = kernel ? fibers : launcher_stack;
   const auto set = [](const Range& where, const Range& range) {
     const int first = slot_of(where.low), last = slot_of(where.high - 1);
@@ -243,7 +255,7 @@ inline void set_free_ranges(bool kernel) {
   for (int64_t i = 0; job.wire && i < job.wire->buffer_count; ++i) {
     const Region& r = buffers[i];
     const bool free = r.use == Use::kRead && kernel == (r.place == Place::kDevice);
-    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = free ? range_of(r.low, r.high) : Range{};
+    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = free ? Range{r.low, r.high} : Range{};
   }
 }
 
@@ -268,7 +280,7 @@ inline void* allocate_region(size_t bytes, Place place, Life life, const void* c
   }
   const int slot = kFirstAllocationSlot + int(r - allocations);
   slots[slot] = r;
-  r->window.reserve(bytes, (uintptr_t(slot) << kSlotShift) + (uintptr_t{1} << (kSlotShift - 1)));
+  r->window.reserve(bytes, (uintptr_t(slot) << kSlotShift) + (uintptr_t{1} << (kSlotShift - 1)) + stagger(kBuffers + (r - allocations)));
   char* data = r->window.data + (r->window.size - bytes) / 256 * 256;
   open_region(*r, address_of(data), bytes, place, !contents && place != Place::kBoth, name);
   r->life = life;

@@ -39,11 +39,11 @@ constexpr int kSamplesPerTurn = 8;  // Then a thread lets the others run.
 constexpr uint64_t kSampledBlocks = 256;
 constexpr int64_t kSampledSteps = 100'000'000;
 constexpr int kMaxCompares = 64, kMaxLauncherCompares = 40;
-constexpr int kEdgeBits = 22;  // The rest of an edge's number is its unit's.
 
 // What the assembly rewriter records of each unit.
 struct Unit {
-  int64_t number;
+  int64_t number, first_edge;
+  int64_t width;  // Of the warps that it was compiled for; 0 for any.
   void (*launch)(Call*);
   const unsigned char* taken;
   unsigned char* reported;
@@ -62,7 +62,7 @@ struct Progress {
   int64_t thread_limit, block_limit, job_limit;
   int64_t block_began, launcher_steps;
   uint64_t blocks_begun;
-  bool in_atomic;
+  bool in_atomic, atomic_recorded;
   int compare_count;
   Compare compares[kMaxCompares];
   unsigned char compares_at[256];  // By a hash of the address, so that a loop cannot fill the list.
@@ -79,7 +79,7 @@ inline void begin_progress(int64_t work) {
   progress.block_limit = 50'000'000 + 100'000 * work;
   progress.job_limit = 30'000'000 + 500 * work;
   progress.launcher_steps = 0;
-  progress.in_atomic = false;
+  progress.in_atomic = progress.atomic_recorded = false;
   progress.compare_count = 0;
   memset(progress.compares_at, 0, sizeof progress.compares_at);
 }
@@ -159,7 +159,7 @@ inline void report_coverage(Json& json) {
   json.add("\"edges\":[");
   for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) {
     for (int64_t i = 0; i < unit->edge_count; ++i) {
-      if (unit->taken[i] != unit->reported[i]) json.add("%" PRId64 ",", unit->number << kEdgeBits | i);
+      if (unit->taken[i] != unit->reported[i]) json.add("%" PRId64 ",", unit->first_edge + i);
       unit->reported[i] = unit->taken[i];
     }
   }

@@ -11,7 +11,7 @@
 #ifndef OFFSTRIDE_RACE_H
 #define OFFSTRIDE_RACE_H
 
-#include "memory.h"
+#include "dispute.h"
 
 namespace offstride::rt {
 
@@ -80,6 +80,18 @@ inline void record_block(uint64_t block) {
   block_runs[block_run_count++] = {sched.block_start, block};
 }
 
+inline uint64_t current_block() { return block_runs[block_run_count - 1].block; }
+
+// The block that was running at a time of this launch.
+inline uint64_t block_at(Time time) {
+  size_t low = 0;
+  for (size_t high = block_run_count; high - low > 1;) {
+    const size_t middle = (low + high) / 2;
+    (block_runs[middle].start <= time ? low : high) = middle;
+  }
+  return block_runs[low].block;
+}
+
 inline bool same_warp(Stamp stamp) {
   return stamp >= sched.block_start && (thread_of(stamp) ^ sched.current->id) >> sched.warp_shift == 0;
 }
@@ -103,22 +115,30 @@ inline bool benign(const Conflict& c) {
 }
 
 __attribute__((cold, noinline)) inline void report_conflict(const Conflict& c) {
+  const Touch& touch = c.touch;
   const bool suspect = benign(c);
   if (suspect && job.suspect.kind) return;
-  const Touch& touch = c.touch;
+  const uint64_t other_block = block_at(c.other);
+  const bool plain_read = !touch.write ? touch.manner == kPlain : !c.other_writes && manner_of(c.other) == kPlain;
+  const bool first = !disputes.any();
+  bool disputed = false;
+  if (plain_read && !suspect) {
+    if (disputes.on_trial) return;
+    disputed = disputes.add({c.cell_address, c.cell_size, touch.write ? sched.current->id : thread_of(c.other), job.wire->kernels,
+                             touch.write ? current_block() : other_block, sched.phase});
+    if (disputed && !first) return;
+  }
   const Access access = access_to(c.region, touch.address, touch.size, touch.write, touch.pc);
   Access other = access_to(c.region, c.cell_address, c.cell_size, c.other_writes, c.other_pc);
-  size_t run = block_run_count - 1;
-  while (run > 0 && block_runs[run].start > c.other) --run;
-  other.block = unflatten(block_runs[run].block, sched.config.grid);
+  other.block = unflatten(other_block, sched.config.grid);
   other.thread = unflatten(thread_of(c.other), sched.config.block);
-  Fault& fault = suspect ? job.suspect : job.fault;
+  Fault& fault = suspect ? job.suspect : disputed ? disputes.first : job.fault;
   describe(fault, "race", touch.write && c.other_writes ? "two writes" : "a read and a write", access,
            "%s %zu byte%s at byte %zu of %s, which %s %s, with nothing to order the two", verb(touch.write), touch.size,
            plural(touch.size), touch.address - c.region->low, c.region->name,
            c.other < sched.block_start ? "a thread of another block" : "another thread of the block", verb(c.other_writes));
   fault.other = other;
-  if (!suspect) end_job(OFFSTRIDE_WIRE_FAULTED);
+  if (!suspect && !disputed) end_job(OFFSTRIDE_WIRE_FAULTED);
 }
 
 __attribute__((noinline)) inline void settle_pending() {
@@ -254,6 +274,33 @@ OFFSTRIDE_INLINE void touch_region(Region& r, const Touch& touch) {
   } else {
     touch_cells(r, touch);
   }
+  if (OFFSTRIDE_UNLIKELY(disputes.on_trial)) {
+    if (!touch.write && touch.manner == kPlain) disputes.falsify(touch.address, touch.size, current_block());
+  } else if (r.shift == 2 && !watched && r.born <= sched.block_start) {
+    r.quick = sched.block_start;
+  }
+}
+
+// Returns the cell of an aligned word, if an access to it needs to look at nothing else: this block
+// has been through touch_region for its region, and the word is within bounds.
+OFFSTRIDE_INLINE Cell* quick_cell(const Region* r, uintptr_t address) {
+  if (!r || r->quick != sched.block_start || address % 4 || address < r->low || address + 4 > r->high) return nullptr;
+  return reinterpret_cast<Cell*>(r->cells.data) + (address - cell_base(*r)) / 4;
+}
+
+// False may only mean that the full check must decide.
+OFFSTRIDE_INLINE bool may_write(const Region& r, uintptr_t address) {
+  if (address >= r.dense_low && address + 4 <= r.dense_high) return true;
+  // Without a call, and so only through the first view, by the nearest start of a run on each axis.
+  const View* v = r.views;
+  uint64_t offset = v ? address - v->low : 0;
+  for (int axis = 0; v && axis < v->rank; ++axis) {
+    if (offset >= uint64_t(v->span[axis])) return false;
+    const uint64_t i = offset / v->stride[axis];
+    if (i >= uint64_t(v->shape[axis])) return false;
+    offset -= i * v->stride[axis];
+  }
+  return v && offset < uint64_t(v->element) && v->element - offset >= 4;
 }
 
 // Records a write by the launcher, which is within bounds and ordered with all kernels.

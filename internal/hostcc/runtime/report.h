@@ -30,7 +30,7 @@ struct Access {
 struct Fault {
   const char* kind;  // Null if there is none.
   const char* cause;
-  char detail[2048];
+  char detail[4096];  // A form feed and the output may follow.
   int64_t step;
   Access access, other;
 };

@@ -21,6 +21,7 @@
 extern "C" {
 offstride::rt::Dims offstride_thread_idx, offstride_block_idx, offstride_block_dim, offstride_grid_dim;
 int offstride_warp_size = 32;
+alignas(4096) char offstride_launch_arguments[offstride::rt::kArgumentBytes];
 }
 
 namespace offstride::rt {
@@ -36,11 +37,15 @@ struct Config {
   uintptr_t pc;
 };
 
+struct Warp;
+
 struct Thread {
   void* context;
   int stack;
   int id;
   Dims index;
+  Warp* warp;
+  uint64_t bit;   // Of its lane.
   int samples;    // Times that it was running when the fuel ran out.
   Time acquired;  // It has seen all accesses before this.
   uintptr_t polled, poll_pc;
@@ -65,19 +70,19 @@ struct Warp {
 
 struct Schedule {
   Thread* current;  // Null in the launcher.
-  Time clock = kTick, launch_start, block_start, block_synced;
+  Time clock = kTick, launch_start, block_start = kTick, block_synced;
   int warp_shift = 5;
   unsigned char dirt = 0xff;
   bool fenced;  // A thread of this block has run a fence.
 
   const char* kernel;
-  void (*body)(const void*);
+  void (*body)();
   Config config;
   uint64_t block_count;
   void* launcher;
 
   int count, started, live;
-  Dims next_index;
+  uint64_t phase;  // Counts the blocks begun and the barriers passed.
   unsigned ready_head, ready_tail;
   int at_barrier, barrier_yes;
   Votes votes;
@@ -105,8 +110,8 @@ inline void on_absent_lane(const Thread& reader);
 
 inline Time tick() { return sched.clock += kTick; }
 inline int lane_of(int thread) { return thread & (offstride_warp_size - 1); }
-inline uint64_t bit_of(const Thread& t) { return uint64_t{1} << lane_of(t.id); }
-inline Warp& warp_of(const Thread& t) { return warps[t.id >> sched.warp_shift]; }
+inline uint64_t bit_of(const Thread& t) { return t.bit; }
+inline Warp& warp_of(const Thread& t) { return *t.warp; }
 inline Thread* lanes_of(const Warp& w) { return threads + ((&w - warps) << sched.warp_shift); }
 inline int warp_count() { return (sched.count + offstride_warp_size - 1) >> sched.warp_shift; }
 inline void make_ready(Thread& t) { ready[sched.ready_tail++ % kMaxThreads] = &t; }
@@ -121,6 +126,26 @@ inline Dims unflatten(uint64_t index, Dims size) {
   return {unsigned(index % size.x), unsigned(index / size.x % size.y), unsigned(index / size.x / size.y)};
 }
 
+// Most launches have the block of the one before, and find this done.
+inline void number_threads(Dims block) {
+  static Dims numbered;
+  static int width;
+  if (width == offstride_warp_size && block.x == numbered.x && block.y == numbered.y && block.z == numbered.z) return;
+  numbered = block;
+  width = offstride_warp_size;
+  for (unsigned z = 0, id = 0; z < block.z; ++z) {
+    for (unsigned y = 0; y < block.y; ++y) {
+      for (unsigned x = 0; x < block.x; ++x, ++id) {
+        Thread& t = threads[id];
+        t.id = id;
+        t.index = {x, y, z};
+        t.warp = &warps[id >> sched.warp_shift];
+        t.bit = uint64_t{1} << lane_of(id);
+      }
+    }
+  }
+}
+
 inline bool begin_block() {
   uint64_t block;
   sched.current = nullptr;
@@ -130,7 +155,7 @@ inline bool begin_block() {
   sched.started = sched.at_barrier = sched.barrier_yes = 0;
   sched.rounds = 0;
   sched.live = sched.count;
-  sched.next_index = {0, 0, 0};
+  ++sched.phase;
   sched.fenced = false;
   for (int w = 0, left = sched.count; left > 0; ++w, left -= offstride_warp_size) {
     const int lanes = left < offstride_warp_size ? left : offstride_warp_size;
@@ -249,6 +274,7 @@ inline void release_barrier() {
   sched.votes = {sched.barrier_yes, sched.at_barrier};
   sched.at_barrier = sched.barrier_yes = 0;
   sched.block_synced = tick();
+  ++sched.phase;
 }
 
 __attribute__((noinline)) inline void unblock() {
@@ -279,31 +305,25 @@ inline void suspend(Thread& t) {
   dispatch(&t.context);
 }
 
-inline void run_one_thread() {
-  Thread& t = threads[sched.started];
-  t.id = sched.started++;
+// Lanes may have been waiting for one that has now returned.
+__attribute__((noinline)) inline void retry_warp_ops(Warp& w) {
+  each_lane(w, w.waiting, [&](Thread& t) {
+    if (w.waiting & bit_of(t)) try_warp_op(w, t);
+  });
+}
+
+OFFSTRIDE_INLINE void run_one_thread() {
+  Thread& t = threads[sched.started++];
   t.samples = 0;
   t.acquired = t.polled = 0;
-  // Field by field: a wide load of what narrow stores have just written would stall.
-  Dims& next = sched.next_index;
-  offstride_thread_idx.x = t.index.x = next.x;
-  offstride_thread_idx.y = t.index.y = next.y;
-  offstride_thread_idx.z = t.index.z = next.z;
-  if (++next.x == sched.config.block.x) {
-    next.x = 0;
-    if (++next.y == sched.config.block.y) next.y = 0, ++next.z;
-  }
+  offstride_thread_idx = t.index;
   sched.current = &t;
-  sched.body(stacks.arguments());
+  sched.body();
   on_thread_leaves();
   --sched.live;
   Warp& w = warp_of(t);
   w.alive &= ~bit_of(t);
-  if (OFFSTRIDE_UNLIKELY(w.waiting)) {
-    each_lane(w, w.waiting, [&](Thread& other) {
-      if (w.waiting & bit_of(other)) try_warp_op(w, other);
-    });
-  }
+  if (OFFSTRIDE_UNLIKELY(w.waiting)) retry_warp_ops(w);
 }
 
 // The life of a stack.
@@ -319,8 +339,9 @@ inline void run_threads() {
 }
 
 // Runs a launch that is within the limits, once the stacks are mapped.
-inline void run_grid(const char* kernel, void (*body)(const void*), const void* arguments, size_t size, const Config& config) {
-  memcpy(stacks.arguments(), arguments, size);
+inline void run_grid(const char* kernel, void (*body)(), const void* arguments, size_t size, const Config& config) {
+  memcpy(offstride_launch_arguments, arguments, size);
+  number_threads(config.block);
   sched.kernel = kernel;
   sched.body = body;
   sched.config = config;
@@ -399,6 +420,8 @@ uint64_t warp(WarpOp op, uint64_t mask, uint64_t value, int source) {
   suspend(t);
   return t.result;
 }
+
+bool shifts_clamp() { return sched.current && offstride_warp_size == 32; }
 
 int lane() { return lane_of(kernel_thread().id); }
 

@@ -41,7 +41,7 @@ void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block
   configs.push({{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, 0});
 }
 
-void launch(const char* kernel, void (*thread)(const void*), const void* arguments, size_t size, long max_threads) {
+void launch(const char* kernel, void (*thread)(), const void* arguments, size_t size, long max_threads) {
   Config config;
   if (!configs.pop(&config) || broken_limit(config, size, max_threads)) {
     error = kInvalidConfiguration;
@@ -95,6 +95,7 @@ void copy(void* to, const void* from, size_t bytes, int) { memmove(to, from, byt
 void fill(void* to, int byte, size_t bytes) { memset(to, byte, bytes); }
 Place place_of(const void*) { return Place::kDevice; }
 void trap() { abort(); }
+void negative_index(int64_t) { abort(); }
 
 void unsupported(const char* what) {
   fprintf(stderr, "the host device cannot run %s\n", what);

@@ -125,7 +125,7 @@ __attribute__((constructor(101))) void set_up() {
     _exit(2);
   }
   if (!stacks.map()) give_up("map stacks");
-  launcher_stack = range_of(address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end));
+  launcher_stack = {address_of(__libc_stack_end) - (8 << 20), address_of(__libc_stack_end)};
   setvbuf(stdout, stdout_buffer, _IOFBF, BUFSIZ);
   setvbuf(stderr, stderr_buffer, _IOFBF, BUFSIZ);
   register_variables();
@@ -152,6 +152,18 @@ void bind_operand(const offstride_wire_operand& from, Operand<void>& to, View& v
   if (view.rank == 0) r.dense_low = view.low, r.dense_high = view.low + view.element;
 }
 
+const Unit& find_unit(int64_t number) {
+  int width = 0;
+  for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) {
+    if (unit->number != number) continue;
+    width = unit->width;
+    if (width == 0 || width == offstride_warp_size) return *unit;
+  }
+  if (width) fail(kUnsupported, "", here(0), "warps of %d lanes with code that compiles only for %d; set `warp = [%d]`", offstride_warp_size, width, width);
+  offstride_wire_end(&wire, OFFSTRIDE_WIRE_UNUSABLE, "a job names a unit that the program does not have");
+  _exit(1);
+}
+
 // Returns false if the launch skipped the job.
 bool run_step(const offstride_wire_step& step) {
   for (int64_t i = 0; i < job.wire->buffer_count; ++i) {
@@ -168,12 +180,8 @@ bool run_step(const offstride_wire_step& step) {
   }
   set_free_ranges(false);
   Call call = {step.variant, step.operand_count, step.int_count, operands, wire_at<int64_t>(step.ints_at), allocate_for_launch, nullptr, 0};
-  if (step.unit < 0 || step.unit >= __stop_offstride_units - __start_offstride_units) {
-    offstride_wire_end(&wire, OFFSTRIDE_WIRE_UNUSABLE, "a job names a unit that the program does not have");
-    _exit(1);
-  }
   offstride_comparing = true;
-  __start_offstride_units[step.unit].launch(&call);
+  find_unit(step.unit).launch(&call);
   return !call.skipped;
 }
 
@@ -189,6 +197,9 @@ int run_steps() {
 }
 
 void begin_job(offstride_wire_job* w) {
+  sched.current = nullptr;
+  sched.block_start = tick();  // No region is quick.
+  sched.phase = 0;
   job.step = -1;
   job.fault.kind = job.suspect.kind = nullptr;
   job.writer.pc_count = 0;
@@ -203,17 +214,38 @@ void begin_job(offstride_wire_job* w) {
   job.wire = w;
 }
 
-void copy_outputs(const offstride_wire_job& w) {
+// Calls visit(the extent's place on the wire, its place in the buffer, its size) for all that may have been written.
+template <class Visit>
+void each_output(const offstride_wire_job& w, Visit visit) {
   for (int64_t i = 0; i < w.buffer_count; ++i) {
     const offstride_wire_buffer& b = wire_at<offstride_wire_buffer>(w.buffers_at)[i];
     const auto* extents = wire_at<offstride_wire_extent>(b.extents_at);
     for (int64_t e = 0; b.writable && e < b.extent_count; ++e) {
-      memcpy(wire_at<char>(extents[e].data_at), reinterpret_cast<char*>(buffers[i].low) + extents[e].offset, extents[e].size);
+      visit(wire_at<char>(extents[e].data_at), reinterpret_cast<const char*>(buffers[i].low) + extents[e].offset, extents[e].size);
     }
   }
 }
 
+uint64_t hash_outputs(const offstride_wire_job& w) {
+  uint64_t hash = 0;
+  each_output(w, [&](char*, const char* data, int64_t size) {
+    for (int64_t i = 0; i < size; ++i) hash = (hash ^ static_cast<unsigned char>(data[i])) * 0x9e3779b97f4a7c15u + 1;
+  });
+  return hash;
+}
+
+// Adds the end of what the job has printed, which is still in the buffers, to the detail of a crash.
+void attach_output() {
+  constexpr int kMost = 1000;
+  const int out = __fpending(stdout), err = __fpending(stderr), size = strlen(job.fault.detail);
+  const int out_size = out < kMost ? out : kMost, err_size = err < kMost ? err : kMost;
+  if (out + err == 0) return;
+  snprintf(job.fault.detail + size, sizeof job.fault.detail - size, "\f%.*s%.*s", out_size, stdout_buffer + out - out_size, err_size,
+           stderr_buffer + err - err_size);
+}
+
 void write_report() {
+  if (job.fault.kind && strcmp(job.fault.kind, "crash") == 0) attach_output();
   bool covered = false;
   for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) covered |= has_new_edges(*unit);
   json.clear();
@@ -226,22 +258,29 @@ void write_report() {
   json.finish();
 }
 
+// Ends the life of all that a run of a job's steps has opened.
+void close_regions(const offstride_wire_job& w) {
+  for (int64_t i = 0; i < w.buffer_count; ++i) {
+    close_region(buffers[i]);
+    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = {};
+  }
+  for (int i = 0; i < allocations_used; ++i) {
+    if (allocations[i].life == Life::kStep) close_region(allocations[i]);
+  }
+}
+
 void finish_job() {
   offstride_wire_job* w = job.wire;
   job.wire = nullptr;
   sched.current = nullptr;
   w->cost = steps();
   w->partial = job.partial;
-  if (job.status == OFFSTRIDE_WIRE_RAN) copy_outputs(*w);
+  if (job.status == OFFSTRIDE_WIRE_RAN) each_output(*w, memcpy);
   write_report();
-  for (int64_t i = 0; i < w->buffer_count; ++i) {
-    close_region(buffers[i]);
-    free_reads[kFirstSlot + 4 * i + 1] = free_reads[kFirstSlot + 4 * i + 2] = {};
-  }
+  close_regions(*w);
   int leaked = 0;
   size_t leaked_bytes = 0;
   for (int i = 0; i < allocations_used; ++i) {
-    if (allocations[i].life == Life::kStep) close_region(allocations[i]);
     if (allocations[i].life == Life::kUntilFreed) ++leaked, leaked_bytes += allocations[i].size();
   }
   // In memory that outlives it, a job that was cut short may have left a lock held or a count half way.
@@ -252,9 +291,38 @@ void finish_job() {
   offstride_wire_finish(&wire, w, job.status, json.data(), json.size());
 }
 
-__attribute__((noinline)) void run_job(int64_t number) {
-  begin_job(offstride_wire_begin(&wire, number));
+__attribute__((noinline)) void run_once(offstride_wire_job* w) {
+  begin_job(w);
+  if (disputes.on_trial) printed = kMaxPrinted + 1;
   if (_setjmp(job.escape) == 0) job.status = run_steps();
+  disputes.restore();
+}
+
+// Runs a job again with false values in its racing reads, and says whether that changes anything.
+bool disputes_matter(offstride_wire_job* w) {
+  if (job.status != OFFSTRIDE_WIRE_RAN) return job.status == OFFSTRIDE_WIRE_FAULTED;
+  const uint64_t outputs = hash_outputs(*w);
+  const Fault suspect = job.suspect;
+  disputes.on_trial = true;
+  for (const unsigned char lie : kFalseBytes) {
+    disputes.lie = lie;
+    close_regions(*w);
+    run_once(w);
+    if (job.status != OFFSTRIDE_WIRE_RAN || hash_outputs(*w) != outputs) return true;
+  }
+  job.suspect = suspect;
+  return false;
+}
+
+void run_job(int64_t number) {
+  offstride_wire_job* w = offstride_wire_begin(&wire, number);
+  disputes.clear();
+  run_once(w);
+  if (disputes.any() && disputes_matter(w)) {
+    job.fault = disputes.first;
+    job.suspect.kind = nullptr;
+    job.status = OFFSTRIDE_WIRE_FAULTED;
+  }
   finish_job();
   if (job.spoiled) {
     offstride_wire_end(&wire, OFFSTRIDE_WIRE_RECYCLE, "");

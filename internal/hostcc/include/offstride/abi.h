@@ -29,8 +29,8 @@ struct Votes {
 // Gives the shape of the next launch.
 void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                size_t shared_bytes);
-// Calls thread once for each thread of the grid, with a copy of the arguments.
-void launch(const char* kernel, void (*thread)(const void*), const void* arguments, size_t size, long max_threads);
+// Calls thread once for each thread of the grid, with a copy of the arguments in launch_arguments.
+void launch(const char* kernel, void (*thread)(), const void* arguments, size_t size, long max_threads);
 void allow_shared(size_t bytes);
 int last_error(bool clear);
 
@@ -39,6 +39,9 @@ Votes barrier(int site, bool vote);
 // Waits for the lanes of mask. A mask of 0 means whichever lanes arrive at this very call.
 uint64_t warp(WarpOp op, uint64_t mask, uint64_t value, int source);
 int lane();
+// Whether a shift by the type's width or more shifts all bits out, as on NVIDIA's GPUs. AMD's, for
+// which 64 lanes stand, and the launcher's CPU take the low bits of the count.
+__attribute__((const)) bool shifts_clamp();
 void fence();
 void pause();
 
@@ -59,10 +62,14 @@ __attribute__((const)) uint16_t narrow(double value, int exponent_bits, Rounding
 __attribute__((const)) float widen_half(uint16_t bits);
 
 [[noreturn]] void trap();
+[[noreturn]] void negative_index(int64_t index);
 // Ends the run: the code needs something that only a GPU has.
 [[noreturn]] void unsupported(const char* what);
 
 extern char dynamic_shared[] asm("offstride_dynamic_shared");
+// To a thread this is a constant, so it is read in place and without a hook.
+constexpr size_t kArgumentBytes = 32 << 10;
+extern const char launch_arguments[kArgumentBytes] asm("offstride_launch_arguments") __attribute__((aligned(4096)));
 
 }  // namespace offstride::rt
 

@@ -17,6 +17,7 @@
 
 #include "abi.h"
 #include "language.h"
+#include "refine.h"
 #include "vector.h"
 #include "scalar_math.h"
 #include "warp.h"

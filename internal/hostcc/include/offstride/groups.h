@@ -128,6 +128,17 @@ OFFSTRIDE_INLINE void memcpy_async(const Group& group, T* to, const T* from, siz
   for (size_t i = group.thread_rank(); i < bytes; i += group.size()) ((char*)to)[i] = ((const char*)from)[i];
 }
 
+template <class Group, class Function, class... Arguments>
+OFFSTRIDE_INLINE void invoke_one(const Group& group, Function&& function, Arguments&&... arguments) {
+  if (group.thread_rank() == 0) function(static_cast<Arguments&&>(arguments)...);
+}
+template <class Function, class... Arguments>
+OFFSTRIDE_INLINE auto invoke_one_broadcast(const coalesced_group& group, Function&& function, Arguments&&... arguments) {
+  decltype(function(static_cast<Arguments&&>(arguments)...)) result{};
+  if (group.thread_rank() == 0) result = function(static_cast<Arguments&&>(arguments)...);
+  return group.shfl(result, 0);
+}
+
 #define OFFSTRIDE_GROUP_OPERATOR(name, result)                        \
   template <class T>                                                  \
   struct name {                                                       \

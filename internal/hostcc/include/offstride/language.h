@@ -76,7 +76,8 @@ OFFSTRIDE_INLINE void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, 
 // Flattening makes every access to a struct visible to the instrumentation, which skips the
 // arguments and results of calls.
 template <class Body>
-__attribute__((flatten)) void run_thread(const void* arguments) {
+__attribute__((flatten)) void run_thread() {
+  const void* arguments = rt::launch_arguments;
   if constexpr (std::is_trivially_copyable_v<Body>) {
     Body own = *static_cast<const Body*>(arguments);
     own();

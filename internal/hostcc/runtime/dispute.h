@@ -1,0 +1,95 @@
+// Tells whether a read that races with a write matters.
+//
+// Kernels often load more than they use, as when an unrolled loop clamps its index. Such a read is
+// harmless whatever it sees. So a race between a plain read and a write is only noted, and the job
+// then runs again with false values in every read that may race with that write. The race is
+// reported unless all runs end alike and give the same outputs. In doubt a read is falsified, so
+// doubt can only keep a report.
+#ifndef OFFSTRIDE_DISPUTE_H
+#define OFFSTRIDE_DISPUTE_H
+
+#include "memory.h"
+
+namespace offstride::rt {
+
+// In every byte of a false value: zero, a large number of any type, and NaN or -1.
+constexpr unsigned char kFalseBytes[] = {0, 0x7b, 0xff};
+
+// A write to some bytes of one aligned word, with which a read races.
+struct Dispute {
+  uintptr_t address;
+  int size, thread;
+  int64_t launch;
+  uint64_t block, phase;
+
+  bool operator==(const Dispute& o) const {
+    return address == o.address && size == o.size && thread == o.thread && launch == o.launch && block == o.block && phase == o.phase;
+  }
+};
+
+class Disputes {
+ public:
+  Fault first;        // What to report if they matter.
+  bool on_trial;      // Reads are being falsified.
+  unsigned char lie;  // With this byte.
+
+  bool any() const { return count_ > 0; }
+
+  void clear() {
+    if (count_ > 0) memset(heads_, 0, sizeof heads_);
+    count_ = 0;
+    on_trial = false;
+  }
+
+  // Returns false if there is no room.
+  bool add(const Dispute& d) {
+    int& head = heads_[bucket(d.address)];
+    if (head && list_[head] == d) return true;
+    if (count_ == kCapacity) return false;
+    list_[++count_] = d;
+    next_[count_] = head;
+    head = count_;
+    return true;
+  }
+
+  // Comes before a read by a thread of the given block. The memory stays false until restore.
+  __attribute__((noinline)) void falsify(uintptr_t address, size_t size, uint64_t block) {
+    for (uintptr_t word = address & ~uintptr_t{3}; word < address + size; word += 4) {
+      for (int i = heads_[bucket(word)]; i; i = next_[i]) {
+        const Dispute& d = list_[i];
+        if (d.address / 4 != word / 4 || d.launch != job.wire->kernels) continue;
+        if (d.block == block && (d.phase != sched.phase || d.thread == sched.current->id)) continue;
+        if (false_count_ > 0 && list_[false_[false_count_ - 1].dispute].address == d.address) continue;
+        false_[false_count_++] = {i, uint32_t(load_bytes(d.address, d.size))};
+        store_bytes(d.address, d.size, lie * 0x01010101u);
+      }
+    }
+  }
+
+  OFFSTRIDE_INLINE void restore() {
+    while (OFFSTRIDE_UNLIKELY(false_count_ > 0)) {
+      const auto [dispute, value] = false_[--false_count_];
+      store_bytes(list_[dispute].address, list_[dispute].size, value);
+    }
+  }
+
+ private:
+  static constexpr int kCapacity = 1 << 18, kBuckets = 1 << 12;
+  static int bucket(uintptr_t address) { return address / 4 * 0x9e3779b97f4a7c15u >> 52; }
+
+  struct Saved {
+    int dispute;
+    uint32_t value;
+  };
+
+  int count_, false_count_;
+  int heads_[kBuckets], next_[kCapacity + 1];  // Entries count from 1.
+  Dispute list_[kCapacity + 1];
+  Saved false_[kCapacity];
+};
+
+inline Disputes disputes;
+
+}  // namespace offstride::rt
+
+#endif
