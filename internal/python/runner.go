@@ -14,13 +14,14 @@ type Runner struct {
 	pool   *Pool
 	card   int
 	worker *worker.Runner // Nil once closed.
+	used   bool           // The worker's process has run a job.
 }
 
 // Start returns a runner whose worker has run nothing. Slot spreads runners over the GPUs.
 func (p *Pool) Start(ctx context.Context, slot int) (*Runner, error) {
 	r := &Runner{pool: p, card: slot % max(len(p.cards), 1)}
 	if r.worker = p.take(r.card); r.worker != nil {
-		r.Renew()
+		r.worker.Option++
 		return r, nil
 	}
 	config := p.config
@@ -75,7 +76,15 @@ func (p *Pool) expire() {
 }
 
 // Renew has the next job run in a process that has run none.
-func (r *Runner) Renew() { r.worker.Option++ }
+func (r *Runner) Renew() {
+	if r.used {
+		r.worker.Option++
+	}
+	r.used = false
+}
+
+// Fresh reports whether the next job will run in a process that has run none.
+func (r *Runner) Fresh() bool { return !r.used }
 
 // Run implements device.Runner.
 func (r *Runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, error) {
@@ -87,6 +96,7 @@ func (r *Runner) Run(ctx context.Context, jobs []*device.Job) ([]device.Result, 
 		if results[i].Fault != nil {
 			results[i].Fault = explain(results[i].Fault, jobs[i])
 		}
+		r.used = results[i].Fault == nil || results[i].Fault.Kind != device.Crash // What crashed has been replaced.
 	}
 	return results, err
 }

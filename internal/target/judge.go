@@ -21,6 +21,9 @@ func (p *plan) judge(r *device.Result) Outcome {
 	switch r.Status {
 	case device.Skipped:
 		o.Status, o.Why = Skipped, "the launch called skip()"
+		if r.Suspect != nil && r.Suspect.Kind == "skipped" { // The Python worker says why.
+			o.Why = r.Suspect.Detail
+		}
 	case device.TooSlow:
 		o.Status, o.Why = TooSlow, "it is more work than the device does for one case"
 	case device.Faulted:

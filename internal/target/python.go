@@ -115,17 +115,13 @@ func (p *pythonProgram) moves() bool {
 	return p.settings.TorchDevice != "" && p.settings.TorchDevice != "cpu"
 }
 
-// prepare returns the plan of a case, or else the outcome of a case that is not to run.
-func (p *pythonProgram) prepare(c *graph.Case, mode Mode) (*plan, Outcome, error) {
-	planned, outcome, err := (&native{accumulateInT: p.accumulateInT, plan: p.plan}).prepare(c, mode)
-	if planned != nil && p.pool.Interprets && mode&Whole == 0 && planned.job.Work > interpretedWork {
-		return nil, Outcome{Status: TooSlow, Why: "it is more work than Triton's interpreter is given for one case"}, nil
-	}
-	return planned, outcome, err
+// prepare returns the plan of a case whatever it costs, or else the outcome of a case that is not to run.
+func (p *pythonProgram) prepare(c *graph.Case) (*plan, Outcome, error) {
+	return (&native{accumulateInT: p.accumulateInT, plan: p.plan}).prepare(c, Whole)
 }
 
 func (p *pythonProgram) Repro(ctx context.Context, w io.Writer, c *graph.Case, f *Failure, comment string) error {
-	planned, outcome, err := p.prepare(c, Whole)
+	planned, outcome, err := p.prepare(c)
 	if planned == nil {
 		return errors.Join(err, errors.New(outcome.Why))
 	}
@@ -140,19 +136,19 @@ func (p *pythonProgram) Start(ctx context.Context, slot int) (Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pythonRunner{pythonProgram: p, worker: worker, fresh: true}, nil
+	return &pythonRunner{pythonProgram: p, worker: worker}, nil
 }
 
 type pythonRunner struct {
 	*pythonProgram
 	worker *python.Runner
-	fresh  bool // The worker's process has run no case.
+	memory memory
 }
 
 func (r *pythonRunner) Close() error { return r.worker.Close() }
 
 func (r *pythonRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
-	first := r.fresh
+	first := r.worker.Fresh()
 	outcomes, err := r.run(ctx, cases, mode)
 	for i := 0; err == nil && i < len(cases); i++ {
 		// The engine confirms what it shrinks, and other kinds seldom come of a spoiled heap.
@@ -169,50 +165,26 @@ func (r *pythonRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) 
 
 // run is Run without the review.
 func (r *pythonRunner) run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(cases))
-	var plans []*plan
-	var jobs []*device.Job
-	var numbers []int
-	held := 0
-	for i, c := range cases {
-		p, outcome, err := r.prepare(c, mode)
-		if err != nil {
-			return nil, err
+	planner := func(p *plan) error {
+		if r.pool.Interprets && mode&Whole == 0 && p.job.Work > interpretedWork {
+			return declined("it is too much work for Triton's interpreter")
 		}
-		if outcomes[i] = outcome; p != nil {
-			plans, jobs, numbers = append(plans, p), append(jobs, &p.job), append(numbers, i)
-			for _, s := range p.storages {
-				held += len(s.data)
-			}
-		}
-		if len(jobs) == 0 || held < batchBytes && i < len(cases)-1 {
-			continue
-		}
-		results, err := r.worker.Run(ctx, jobs)
-		if err != nil {
-			return nil, err
-		}
-		for k, number := range numbers {
-			result := &results[k]
-			if outcomes[number] = plans[k].judge(result); result.Status == device.Skipped && result.Suspect != nil {
-				outcomes[number].Why = result.Suspect.Detail
-			} else if result.Fault != nil {
-				outcomes[number].Failure.Message = python.Message(result.Fault)
-			}
-			// A worker that crashed has been replaced.
-			r.fresh = result.Fault != nil && result.Fault.Kind == device.Crash
-		}
-		plans, jobs, numbers, held = nil, nil, nil, 0
+		return r.plan(p)
 	}
-	return outcomes, nil
+	batcher := nativeRunner{&native{accumulateInT: r.accumulateInT, plan: planner, memory: &r.memory}, r.worker}
+	outcomes, err := batcher.Run(ctx, cases, mode&^Explain)
+	for _, o := range outcomes {
+		if o.Failure != nil {
+			o.Failure.Message = python.Message(&o.Failure.Fault)
+		}
+	}
+	return outcomes, err
 }
 
 // alone runs a case that failed again, in a process that has run no other. Were that not done, a case
 // that overruns the framework's own memory would have an innocent one reported.
 func (r *pythonRunner) alone(ctx context.Context, c *graph.Case, kind string) (Outcome, error) {
-	if !r.fresh {
-		r.worker.Renew()
-	}
+	r.worker.Renew()
 	outcomes, err := r.run(ctx, []*graph.Case{c}, Whole)
 	if err != nil {
 		return Outcome{}, err

@@ -112,12 +112,14 @@ func (f *function) repro(ctx context.Context, w io.Writer, from *pythonProgram, 
 	for _, n := range f.numbers {
 		var words []string
 		for _, v := range f.values(p, point, n.Name) {
-			words = append(words, strconv.FormatInt(int64(v), 10))
-			if n.Kind == "float" {
-				words[0] = "float(" + pythonNumber(v, graph.F64) + ")"
-			} else if n.Kind == "bool" {
-				words[0] = "bool(" + words[0] + ")"
+			word := pythonNumber(v, graph.I64)
+			switch n.Kind {
+			case "float":
+				word = "float(" + pythonNumber(v, graph.F64) + ")"
+			case "bool":
+				word = "bool(" + word + ")"
 			}
+			words = append(words, word)
 		}
 		if literals[n.Name] = strings.Join(words, ", "); n.Kind == "list" {
 			literals[n.Name] = "(" + literals[n.Name] + ",)"

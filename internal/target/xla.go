@@ -124,7 +124,7 @@ func (x xlaModules) review(_ context.Context, r *pythonRunner, c *graph.Case, o 
 	if o.Failure.Kind != WrongResult {
 		return nil
 	}
-	p, _, err := r.prepare(c, Whole)
+	p, _, err := r.prepare(c)
 	if p != nil && !hasOneAnswer(c, p.ref) {
 		*o = Outcome{Status: Skipped, Why: "its result depends on how a reduce is ordered, which StableHLO leaves open"}
 	}
