@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks Offstride on this machine's GPU in under 8 minutes: the self-test, the twins with known
-# bugs, and the correct kernels with their speed. It needs only the offstride binary, and nvcc or hipcc.
+# bugs, the correct kernels with their speed, replay and soak. It needs only the offstride binary, and
+# nvcc or hipcc. In a checkout it replays testdata/corpus too, and with Go it runs the Fuzz targets.
 #
 #   gpu-check.sh [--device cuda|hip] [--gpus N] [--seconds N] [--skip-without-gpu] [TARGET ...]
 #
@@ -13,7 +14,7 @@ readonly budget=450 # Seconds for everything.
 device=auto gpus=0 seconds=15 without_gpu=3 targets=() rows=() failures=0
 
 usage() {
-  sed -n '2,9s/^# \{0,1\}//p' "$0" >&2
+  sed -n '2,10s/^# \{0,1\}//p' "$0" >&2
   exit 2
 }
 
@@ -58,7 +59,7 @@ field() { grep -o "\"$1\": *\"\{0,1\}[^,\"}]*" "$2" | head -n 1 | sed 's/^[^:]*:
 
 row() {
   [[ $2 == ok ]] || failures=$((failures + 1))
-  rows+=("$(printf '%-28s %-7s %s' "$1" "$2" "$3")")
+  rows+=("$(printf '%-34s %-7s %s' "$1" "$2" "$3")")
   echo "${rows[-1]}" >&2
 }
 
@@ -82,6 +83,56 @@ check_target() {
     124,*) row "$target" FAILED "no time was left" ;;
     *) row "$target" FAILED "exit status $status: $(grep -m 1 '^offstride:' "$log.txt")" ;;
   esac
+}
+
+# use NAME STATUS LIMIT ARGUMENTS... checks that a command ends with the status.
+use() {
+  local name=$1 want=$2 limit=$3 log=$logs/${1//[ \/]/-} status
+  shift 3
+  within "$limit" "$@" --json >"$log.json" 2>"$log.txt"
+  status=$?
+  if ((status == want)) && ! grep -q '"interrupted": *true\|taken out of use' "$log.json"; then
+    row "$name" ok "$(field cases "$log.json") cases"
+  else
+    row "$name" FAILED "exit status $status, want $want; see $log.*"
+  fi
+}
+
+# go_fuzz NAME runs one of the Fuzz targets under go test -fuzz.
+go_fuzz() {
+  local log=$logs/$1 limit=$((budget - SECONDS))
+  if ((limit > 0)) && (cd "$here/.." && OFFSTRIDE_TEST_DEVICE=$kind OFFSTRIDE_TEST_GPUS=$gpus OFFSTRIDE_TEST_CORPUS=$log \
+    timeout --kill-after 15 "$limit" go test ./fuzz -v -run '^$' -fuzz "^$1\$" -fuzztime "$((seconds / 3 + 1))s") >"$log.txt" 2>&1 &&
+    grep -q "ran on $kind" "$log.txt"; then
+    row "go test -fuzz $1" ok "$(grep -o 'execs: [0-9]*' "$log.txt" | tail -n 1)"
+  else
+    row "go test -fuzz $1" FAILED "see $log.txt"
+  fi
+}
+
+# check_uses tries replay, soak and go test on the targets that held.
+check_uses() {
+  local target folder name correct=()
+  for target in "${held[@]}"; do
+    folder=${target//\//-}
+    if [[ $target == bugs/* ]]; then
+      use "replay $target" 1 20 replay "$target" --corpus "$logs/$folder"
+      continue
+    fi
+    correct+=("$target")
+    if [[ -d $here/../testdata/corpus/$folder ]]; then
+      use "replay $target" 0 60 replay "$target" "$here/../testdata/corpus/$folder" --corpus "$logs/$folder"
+    fi
+  done
+  ((${#correct[@]})) || return
+  use soak 0 $((seconds + 45)) soak "${correct[@]}" --time "${seconds}s" --corpus "$logs/soak"
+  if ! command -v go >/dev/null || [[ ! -f $here/../fuzz/targets_test.go ]]; then
+    echo "go test -fuzz is not checked: it needs Go and a checkout" >&2
+    return
+  fi
+  for name in kernels/scatter_add:FuzzScatterAdd kernels/conv:FuzzConv kernels/while:FuzzWhile kernels:FuzzGraph; do
+    if [[ " ${correct[*]} " == *" ${name%:*} "* ]]; then go_fuzz "${name#*:}"; fi
+  done
 }
 
 within 90 doctor --self-test | tee "$logs/doctor.txt"
@@ -108,10 +159,18 @@ for target in "${targets[@]}"; do
   within 150 fuzz "$target" --cases 1 --seed 1 --jobs 1 --corpus "$logs/compile" >/dev/null 2>&1 &
 done
 wait
-for target in "${targets[@]}"; do check_target "$target"; done
+held=() kind=
+for target in "${targets[@]}"; do
+  before=$failures
+  check_target "$target"
+  if ((failures == before)); then held+=("$target") kind=$(field device "$logs/${target//\//-}.json"); fi
+done
+searches=("${rows[@]}") rows=()
+check_uses
+rows+=("${searches[@]}")
 
 printf '\n%s\n' "$(grep '^self-test on' "$logs/doctor.txt" | sed 's/^self-test on/GPU:/')"
-printf '%-28s %-7s %s\n' check result detail
+printf '%-34s %-7s %s\n' check result detail
 printf '%s\n' "${rows[@]}"
 echo "$failures failed, in $SECONDS seconds; reports are in $logs"
 ((failures == 0))

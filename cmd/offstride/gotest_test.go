@@ -120,3 +120,16 @@ func fuzzOnTwoGPUs(t *testing.T, m *outsideModule, kind string) {
 		mustSay(t, m.fuzz(t, 0, append(env, "STANDIN_QUIRKS=exclusive"), "FuzzMoody", "200x"), "with 2 workers")
 	}
 }
+
+// In a checkout, gpu-check covers every way in which Offstride is used.
+func TestGPUCheckTriesReplaySoakAndGoTest(t *testing.T) {
+	self, err := os.Executable()
+	mustDo(t, err)
+	cmd := exec.CommandContext(t.Context(), "bash", "../../scripts/gpu-check.sh", "--seconds", "1", "--gpus", "0,1", "kernels/scatter_add", "bugs/scatter-stride-zero")
+	cmd.Env = slices.Concat(os.Environ(), standin.Env(t, "hip"), []string{"OFFSTRIDE=" + self, asProgram + "=1", "OFFSTRIDE_GPU_DEADLINE=2s", "TMPDIR=" + t.TempDir()})
+	stdout, _ := mustExit(t, 0, cmd)
+	want := `replay kernels/scatter_add +ok +2 cases\nreplay bugs/scatter-stride-zero +ok +1 cases\nsoak +ok +\d+ cases\ngo test -fuzz FuzzScatterAdd +ok +execs: \d+\n`
+	if !regexp.MustCompile(want).MatchString(stdout) {
+		t.Errorf("got\n%s", stdout)
+	}
+}
