@@ -35,6 +35,7 @@ func checks() []check {
 		{"unused_read", "1, 48", device.Race, "of out", false},
 		{"lucky_flag", "1, 64", device.Race, "shared array go", false},
 		{"copied_race", "2, 1", device.Race, "another block", false},
+		{"double_race", "1, 2", device.Race, "writes 8 bytes", false},
 		{"atomic_and_plain", "1, 4", device.Race, "of out", false},
 		{"constant_bounds", "1, 8", device.OutOfBounds, "reads", false},
 		{"global_race", "4, 1", device.Race, "a thread of another block", false},

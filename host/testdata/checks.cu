@@ -107,6 +107,12 @@ KERNEL(copied_race) {
   out[1 + blockIdx.x] = bug ? copy : 0;
 }
 
+KERNEL(double_race) {
+  __shared__ double s[4];
+  if (threadIdx.x == 0) reinterpret_cast<float*>(s)[bug ? 3 : 1] = 5;  // double_race other
+  if (threadIdx.x == 1) s[1] = 0;  // double_race
+}
+
 KERNEL(atomic_and_plain) {
   atomicAdd(out + 1, 1);
   if (threadIdx.x < 3 || !bug) {

@@ -67,13 +67,17 @@ class Disputes {
   }
 
   OFFSTRIDE_INLINE void restore() {
-    while (OFFSTRIDE_UNLIKELY(false_count_ > 0)) {
+    if (OFFSTRIDE_UNLIKELY(false_count_ > 0)) restore_all();
+  }
+
+ private:
+  __attribute__((noinline)) void restore_all() {
+    while (false_count_ > 0) {
       const auto [dispute, value] = false_[--false_count_];
       store_bytes(list_[dispute].address, list_[dispute].size, value);
     }
   }
 
- private:
   static constexpr int kCapacity = 1 << 18, kBuckets = 1 << 12;
   static int bucket(uintptr_t address) { return address / 4 * 0x9e3779b97f4a7c15u >> 52; }
 

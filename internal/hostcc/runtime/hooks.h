@@ -66,6 +66,9 @@ OFFSTRIDE_INLINE void check_access(const Touch& t) {
   if (Region* r = check_kernel_access(t)) touch_region(*r, t);
 }
 
+// For all but the most common accesses: each copy of check_access takes long to compile.
+__attribute__((noinline)) inline void check_any_access(Touch t) { check_access(t); }
+
 inline bool is_free(const Range* ranges, uintptr_t address, size_t size) {
   const Range& range = ranges[slot_of(address)];
   return address >= range.low && address < range.high && size <= range.high - address;
@@ -80,14 +83,16 @@ inline bool unlocks(uintptr_t address) {
 }
 
 __attribute__((noinline)) inline void store_release(uintptr_t address, size_t size, uintptr_t pc) {
-  check_access({address, size, true, kRelease, pc});
+  check_any_access({address, size, true, kRelease, pc});
   tick();
 }
 
+// kSize is 0 if the size is not known. Halves have no quick path, and get code of their own instead.
 template <bool kWrite, size_t kSize>
 __attribute__((noinline)) void plain_access(uintptr_t address, size_t size, uintptr_t pc) {
   if (kWrite && OFFSTRIDE_UNLIKELY(sched.fenced) && sched.current && unlocks(address)) return store_release(address, size, pc);
-  check_access({address, kSize ? kSize : size, kWrite, kPlain, pc});
+  if (kSize == 2) return check_access({address, 2, kWrite, kPlain, pc});
+  check_any_access({address, size, kWrite, kPlain, pc});
 }
 
 // Most accesses of a word race with nothing, and need only be recorded. Returns false for the rest.
@@ -115,21 +120,31 @@ OFFSTRIDE_INLINE bool quick_access(uintptr_t address, uintptr_t pc) {
   return true;
 }
 
-// kSize is the size if that is common enough for code of its own, and else 0.
+// If it gives up half way, the full check does the first words again, to the same effect.
+template <bool kWrite>
+__attribute__((noinline)) bool quick_words(uintptr_t address, size_t size, uintptr_t pc) {
+  for (const uintptr_t end = address + size; address < end; address += 4) {
+    if (!quick_access<kWrite>(address, pc)) return false;
+  }
+  return true;
+}
+
 template <bool kWrite, size_t kSize = 0>
 OFFSTRIDE_INLINE void hook(const void* pointer, size_t size, uintptr_t pc) {
   const uintptr_t address = address_of(pointer);
   if (kSize == 4 && quick_access<kWrite>(address, pc)) return;
-  if (OFFSTRIDE_UNLIKELY(!is_free(kWrite ? free_writes : free_reads, address, size)) && size > 0) {
-    plain_access<kWrite, kSize>(address, size, pc);
-  }
+  if (is_free(kWrite ? free_writes : free_reads, address, size) || size == 0) return;
+  if (kSize <= 4 || !quick_words<kWrite>(address, size, pc)) plain_access<kWrite, kSize>(address, size, pc);
 }
 
-template <size_t kSize, size_t kOwnSize>
+template <size_t kSize>
 OFFSTRIDE_INLINE void read_at_site(uintptr_t from_low, Site& site, uintptr_t pc) {
   const uintptr_t address = site.low + from_low;
   if (kSize == 4 && quick_access<false>(address, pc)) return;
-  if (!is_free(free_reads, address, kSize)) return plain_access<false, kOwnSize>(address, kSize, pc);
+  if (!is_free(free_reads, address, kSize)) {
+    if (kSize <= 4 || !quick_words<false>(address, kSize, pc)) plain_access<false, kSize>(address, kSize, pc);
+    return;
+  }
   if (site.starts == 0 && open_site_count == kMaxOpenSites) return;
   if (site.starts == 0) open_sites[open_site_count++] = &site;
   const Range& range = free_reads[slot_of(address)];
@@ -143,7 +158,7 @@ __attribute__((noinline)) inline void volatile_access(uintptr_t address, size_t 
     if (write || !poll(address, pc)) step_together(pc);
   }
   if (write && sched.current && sched.fenced) return store_release(address, size, pc);
-  check_access({address, size, write, kVolatile, pc});
+  check_any_access({address, size, write, kVolatile, pc});
 }
 
 [[noreturn]] __attribute__((cold)) inline void fail_misaligned(uintptr_t address, size_t alignment, bool write, uintptr_t pc) {
@@ -195,7 +210,10 @@ __attribute__((noinline)) inline void end_any_atomic(uintptr_t address, int size
 // at once.
 uint64_t atomic_begin(const volatile void* pointer, int size, Atomic kind) {
   const uintptr_t address = address_of(pointer), pc = OFFSTRIDE_CALLER;
-  const Region* r = slots[slot_of(address)];
+  // Guessing the region spares the CPU two loads that would each wait for the address.
+  static const Region* recent = &dynamic_region;
+  const Region* r = recent;
+  if (OFFSTRIDE_UNLIKELY(address - r->low >= r->size()) && (r = region_at(address))) recent = r;
   Cell* cell = quick_cell(r, address);
   Thread* t = sched.current;
   if (!cell || size != 4 || kind != Atomic::kUpdate || sched.fenced || pending_count || t->polled == address) {
@@ -203,16 +221,18 @@ uint64_t atomic_begin(const volatile void* pointer, int size, Atomic kind) {
   }
   // Whether the word has been updated before is a toss-up, so nothing branches on it.
   const Stamp last = cell->write;
-  const bool updated = last >= sched.launch_start, alive = last >= r->born;
+  const Time epoch = r->born > sched.launch_start ? r->born : sched.launch_start;
+  const bool updated = last >= epoch, alive = last >= r->born;
   const Manner manner = manner_of(last);
   const bool unusual = (updated & (manner != kAtomic)) | (alive & (manner > kAtomic)) | (r->fresh & !alive) |
-                       (cell->reads[0] >= sched.launch_start) | (cell->reads[1] >= sched.launch_start);
+                       (cell->reads[0] >= epoch) | (cell->reads[1] >= epoch);
   if (unusual || !may_write(*r, address)) return begin_any_atomic(address, size, kind, pc);
   const uint32_t old = load_bytes(address, 4);
   cell->write = sched.clock | kAtomic | t->id;
   cell->write_pc = pc;
-  cell->before = old ^ ((old ^ cell->before) & -uint32_t(updated & alive));
-  job.unjudgeable = progress.in_atomic = progress.atomic_recorded = true;
+  cell->before = old ^ ((old ^ cell->before) & -uint32_t(updated));
+  job.unjudgeable |= r->place != Place::kShared;
+  progress.in_atomic = progress.atomic_recorded = true;
   return old;
 }
 
@@ -345,16 +365,16 @@ struct TypeMismatch {
 
 extern "C" {
 
-#define OFFSTRIDE_HOOKS(size, own)                                                                                  \
-  void offstride_read##size(uintptr_t from, Site* site, uintptr_t pc) { read_at_site<size, own>(from, *site, pc); } \
-  void __tsan_write##size(void* p) { hook<true, own>(p, size, OFFSTRIDE_CALLER); }                                  \
+#define OFFSTRIDE_HOOKS(size)                                                                                       \
+  void offstride_read##size(uintptr_t from, Site* site, uintptr_t pc) { read_at_site<size>(from, *site, pc); }      \
+  void __tsan_write##size(void* p) { hook<true, size>(p, size, OFFSTRIDE_CALLER); }                                 \
   void __tsan_volatile_read##size(void* p) { volatile_access(address_of(p), size, false, OFFSTRIDE_CALLER); }       \
   void __tsan_volatile_write##size(void* p) { volatile_access(address_of(p), size, true, OFFSTRIDE_CALLER); }
-OFFSTRIDE_HOOKS(1, 0)
-OFFSTRIDE_HOOKS(2, 2)
-OFFSTRIDE_HOOKS(4, 4)
-OFFSTRIDE_HOOKS(8, 0)
-OFFSTRIDE_HOOKS(16, 0)
+OFFSTRIDE_HOOKS(1)
+OFFSTRIDE_HOOKS(2)
+OFFSTRIDE_HOOKS(4)
+OFFSTRIDE_HOOKS(8)
+OFFSTRIDE_HOOKS(16)
 
 void __tsan_read_range(void* p, size_t size) { hook<false>(p, size, OFFSTRIDE_CALLER); }
 void __tsan_write_range(void* p, size_t size) { hook<true>(p, size, OFFSTRIDE_CALLER); }

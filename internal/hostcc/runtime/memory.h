@@ -56,7 +56,7 @@ struct View {
   int64_t span[9];  // Bytes that the axes from i on cover.
 
   // Returns how many bytes from offset on belong to the view without a gap: 0 if it is in one.
-  int64_t run_at(int64_t offset, int axis = 0) const {
+  __attribute__((noinline)) int64_t run_at(int64_t offset, int axis = 0) const {
     if (offset < 0 || offset >= span[axis]) return 0;
     if (axis == rank) return element - offset;
     int64_t i = offset / stride[axis];
@@ -288,7 +288,7 @@ inline void* allocate_region(size_t bytes, Place place, Life life, const void* c
   return contents ? memcpy(data, contents, bytes) : memset(data, sched.dirt, bytes);
 }
 
-inline Access access_to(const Region* r, uintptr_t address, size_t size, bool write, uintptr_t pc) {
+__attribute__((cold, noinline)) inline Access access_to(const Region* r, uintptr_t address, size_t size, bool write, uintptr_t pc) {
   Access access = here(pc);
   access.bytes = size;
   access.write = write;

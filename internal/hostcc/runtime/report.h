@@ -74,7 +74,7 @@ inline T* wire_at(int64_t at) {
   _longjmp(job.escape, 1);
 }
 
-inline Access access_by(const Thread* thread, uintptr_t pc) {
+__attribute__((cold, noinline)) inline Access access_by(const Thread* thread, uintptr_t pc) {
   Access access = {};
   access.pcs[access.pc_count++] = pc;
   access.buffer = -1;
@@ -135,7 +135,7 @@ class Json {
     --size_;
   }
 
-  void string(const char* key, const char* text) {
+  __attribute__((cold)) void string(const char* key, const char* text) {
     if (!text) return;
     add("\"%s\":\"", key);
     for (; *text && size_ + 8 < sizeof data_; ++text) {
@@ -148,7 +148,7 @@ class Json {
     add("\",");
   }
 
-  void access(const char* key, const Access& a) {
+  __attribute__((cold)) void access(const char* key, const Access& a) {
     if (a.pc_count == 0) return;
     add("\"%s\":{\"pcs\":[", key);
     for (int i = 0; i < a.pc_count; ++i) add("%" PRIuPTR ",", a.pcs[i]);
@@ -163,7 +163,7 @@ class Json {
     add("\"bytes\":%" PRId64 ",\"write\":%s},", a.bytes, a.write ? "true" : "false");
   }
 
-  void fault(const char* key, const Fault& f) {
+  __attribute__((cold)) void fault(const char* key, const Fault& f) {
     if (!f.kind) return;
     add("\"%s\":{\"step\":%" PRId64 ",", key, f.step);
     string("kind", f.kind);

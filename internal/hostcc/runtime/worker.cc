@@ -23,7 +23,7 @@ char stdout_buffer[BUFSIZ], stderr_buffer[BUFSIZ];
 
 // Adds the return addresses that seem to lie on the stack. An unwinder would be exact, but could not
 // cope with a stack that a kernel has smashed.
-Access with_callers(Access access, uintptr_t sp) {
+__attribute__((cold)) Access with_callers(Access access, uintptr_t sp) {
   const bool on_fiber = stacks.holds(sp);
   if (!on_fiber && (sp < launcher_stack.low || sp >= launcher_stack.high)) return access;
   const uintptr_t top = on_fiber ? stacks.top_of(sp) : launcher_stack.high;
@@ -53,7 +53,7 @@ Access with_callers(Access access, uintptr_t sp) {
   fail_with_last_words(cause, detail, with_callers(here(pc), address_of(__builtin_frame_address(0))));
 }
 
-void on_signal(int signal, siginfo_t* info, void* raw) {
+__attribute__((cold)) void on_signal(int signal, siginfo_t* info, void* raw) {
   ucontext_t* context = static_cast<ucontext_t*>(raw);
   if (signal == SIGFPE && sched.current && skip_division(context)) {
     offstride_fuel -= 256;  // A signal is slow, and an endless loop of them must end in time.
@@ -75,7 +75,7 @@ void on_signal(int signal, siginfo_t* info, void* raw) {
 }
 
 // An empty endless loop takes no steps, and nor does one in a library.
-void on_timer(int, siginfo_t*, void* raw) {
+__attribute__((cold)) void on_timer(int, siginfo_t*, void* raw) {
   static int64_t last_steps;
   static Time last_clock;
   static int stalled;
@@ -102,7 +102,7 @@ void on_uncaught_exception() {
   crash("exception", detail, OFFSTRIDE_CALLER);
 }
 
-void install_handlers() {
+__attribute__((cold)) void install_handlers() {
   static char signal_stack[256 << 10];
   const stack_t stack = {signal_stack, 0, sizeof signal_stack};
   sigaltstack(&stack, nullptr);
@@ -235,7 +235,7 @@ uint64_t hash_outputs(const offstride_wire_job& w) {
 }
 
 // Adds the end of what the job has printed, which is still in the buffers, to the detail of a crash.
-void attach_output() {
+__attribute__((cold)) void attach_output() {
   constexpr int kMost = 1000;
   const int out = __fpending(stdout), err = __fpending(stderr), size = strlen(job.fault.detail);
   const int out_size = out < kMost ? out : kMost, err_size = err < kMost ? err : kMost;
@@ -299,7 +299,7 @@ __attribute__((noinline)) void run_once(offstride_wire_job* w) {
 }
 
 // Runs a job again with false values in its racing reads, and says whether that changes anything.
-bool disputes_matter(offstride_wire_job* w) {
+__attribute__((cold)) bool disputes_matter(offstride_wire_job* w) {
   if (job.status != OFFSTRIDE_WIRE_RAN) return job.status == OFFSTRIDE_WIRE_FAULTED;
   const uint64_t outputs = hash_outputs(*w);
   const Fault suspect = job.suspect;
