@@ -80,16 +80,30 @@ func placeOf(s target.Signature) target.Signature {
 	return s
 }
 
-// sameCause reports whether a shrunk failure is an old cause again: it fails in the same place and
-// needs the same things or more, or it needs the same odd layout in the same kernel.
+// sameCause reports whether a shrunk failure is an old cause again. One fault shows in many ways, so
+// the kind counts for little: it is the same if it needs the same things or more on the same line, the
+// same odd layout in the same kernel, or the very same sizes and strides.
 func (e *examined) sameCause(old *cause) bool {
-	mine, theirs := e.trigger.Subjects(), old.trigger.Subjects()
-	if slices.ContainsFunc(old.signatures, func(s target.Signature) bool { return placeOf(s) == placeOf(e.failure.Signature()) }) {
-		return !slices.ContainsFunc(theirs, func(subject string) bool { return !slices.Contains(mine, subject) })
+	mine, theirs, signature := e.trigger.Subjects(), old.trigger.Subjects(), e.failure.Signature()
+	needsAsMuch := !slices.ContainsFunc(theirs, func(subject string) bool { return !slices.Contains(mine, subject) })
+	if slices.ContainsFunc(old.signatures, func(s target.Signature) bool { return placeOf(s) == placeOf(signature) }) {
+		return needsAsMuch
 	}
-	sameKernel := e.failure.Kernel == old.Kernel || e.failure.Kernel == "" || old.Kernel == "" // No kernel wrote a value that was left out.
-	return slices.Equal(mine, theirs) && sameKernel && e.failure.Op == old.signatures[0].Op &&
-		(slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") }) || e.sameStray(old))
+	// No kernel wrote a value that was left out.
+	if e.failure.Kernel != old.Kernel && e.failure.Kernel != "" && old.Kernel != "" || e.failure.Op != old.signatures[0].Op {
+		return false
+	}
+	if len(theirs) > 0 && needsAsMuch && signature.At.Line != 0 && signature.At == old.signatures[0].At {
+		return true
+	}
+	return slices.Equal(mine, theirs) && (e.sameStray(old) || len(mine) > 0 && (e.failure.Kernel != old.Kernel || e.sameGeometry(old)) ||
+		slices.ContainsFunc(mine, func(subject string) bool { return strings.Contains(subject, "layout") }))
+}
+
+func (e *examined) sameGeometry(old *cause) bool {
+	return slices.EqualFunc(operandsOf(e.c), old.Operands, func(a, b report.Operand) bool {
+		return slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Strides, b.Strides)
+	})
 }
 
 // sameStray reports whether both are threads going astray, in cases that are hardly more than one

@@ -51,9 +51,9 @@ func onlyFinding(t *testing.T, r *report.Report) report.Finding {
 }
 
 func TestComparisonsSteerSizes(t *testing.T) {
-	for define, want := range map[string][]int{"MAGIC_SIZE": {1, 777}, "MAGIC_RESIDUE": {1, 2037}, "MAGIC_COUNT": nil} {
+	for define, want := range map[string][]int{"MAGIC_SIZE": {1, 777}, "MAGIC_RESIDUE": {1, 2037}, "MAGIC_COUNT": nil, "TWO_LONG_AXES": {201, 201}, "MAGIC_STRIDE": {2, 1}} {
 		path := scaleManifest(t, "defines = '"+define+"'")
-		for seed := range int64(3) {
+		for seed := range int64(2) {
 			f := onlyFinding(t, searchOnHost(t, fuzz.Options{Target: path, Seed: seed + 1, Cases: 60000}))
 			if want != nil && !slices.Equal(f.Operands[0].Shape, want) || want == nil && f.Elements != 1234 {
 				t.Errorf("%s: %s", define, &f)
@@ -123,8 +123,8 @@ func TestTheSummaryNamesWhatDidNotRun(t *testing.T) {
 	if r.Cases != 500 || r.NotRun["the launch called skip()"] == 0 || slices.Contains(r.NotTried, "non-finite") || !slices.Contains(r.NotTried, "empty") {
 		t.Errorf("%s", r)
 	}
-	if len(r.Unreached) == 0 || slices.ContainsFunc(r.Unreached, func(s report.Source) bool { return s.Line < 25 || s.Line > 28 }) {
-		t.Errorf("only the branch at lines 25 to 28 never runs:\n%s", r)
+	if len(r.Unreached) == 0 || slices.ContainsFunc(r.Unreached, func(s report.Source) bool { return s.Line < 31 || s.Line > 34 }) {
+		t.Errorf("only the branch at lines 31 to 34 never runs:\n%s", r)
 	}
 }
 

@@ -152,8 +152,15 @@ func siteOf(a *device.Access) report.Site {
 	return site
 }
 
-// shortPath makes a path below the working folder relative to it.
+// bundledPath matches the folder in the cache to which the bundled kernels are unpacked.
+var bundledPath = regexp.MustCompile(`^.*/kernels-[0-9a-f]{12}/`)
+
+// shortPath makes a path below the working folder relative to it, and names a bundled file as the
+// repository does.
 func shortPath(path string) string {
+	if bundledPath.MatchString(path) {
+		return filepath.Clean(bundledPath.ReplaceAllString(path, "kernels/"))
+	}
 	if dir, err := os.Getwd(); err == nil {
 		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
 			return relative

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"slices"
 	"testing"
 	"unsafe"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/devices"
 	"github.com/offstride/offstride/internal/guest"
+	"github.com/offstride/offstride/internal/manifest"
 	"github.com/offstride/offstride/internal/spec"
 	"github.com/offstride/offstride/internal/target"
 )
@@ -108,28 +107,11 @@ func (funcProgram) Repro(context.Context, io.Writer, *graph.Case, *target.Failur
 
 // newLaunch undoes manifest.Manifest.Arguments.
 func newLaunch(s *spec.Spec, step guest.Step) *Launch {
-	l := &Launch{Operands: map[string]Operand{}, Ints: map[string]int{}, Lists: map[string][3]int{}, Scalars: map[string]float64{}, step: step}
-	ints, variant := step.Ints, step.Variant
-	for _, named := range s.Ints {
-		if named.List {
-			l.Lists[named.Name], ints = [3]int{int(ints[0]), int(ints[1]), int(ints[2])}, ints[3:]
-		} else {
-			l.Ints[named.Name], ints = int(ints[0]), ints[1:]
-		}
-	}
-	for _, choice := range slices.Backward(s.Specialize) {
-		l.Ints[choice.Name] = choice.Values[variant%len(choice.Values)]
-		variant /= len(choice.Values)
-	}
-	t, index := s.DTypes[variant/len(s.IndexDTypes)], s.IndexDTypes[variant%len(s.IndexDTypes)]
-	for _, declared := range s.Operands {
-		if declared.Scalar {
-			l.Scalars[declared.Name], ints = math.Float64frombits(uint64(ints[0])), ints[1:]
-			continue
-		}
-		number := len(l.Operands)
+	d := manifest.Decode(s, step.Variant, step.Ints)
+	l := &Launch{Operands: map[string]Operand{}, Ints: d.Ints, Lists: d.Lists, Scalars: d.Scalars, step: step}
+	for number, declared := range d.Tensors {
 		view := step.Operands[number]
-		l.Operands[declared.Name] = Operand{step.Address(number), declared.DTypeOf(t, index), view.Shape, view.Strides}
+		l.Operands[declared.Name] = Operand{step.Address(number), declared.DTypeOf(d.T, d.I), view.Shape, view.Strides}
 	}
 	return l
 }

@@ -95,14 +95,15 @@ func (ev *evaluator) areWhole(a, b num) bool {
 }
 
 // add charges the rounding to the operands' magnitudes, and keeps well inside the exact integers,
-// because a kernel may group a chain of additions otherwise.
+// because a kernel may group a chain of additions otherwise. It may also multiply a factor into the
+// operands, as (1-t)·a + t·b does for a + t·(b-a), which costs two more roundings.
 func (ev *evaluator) add(d graph.DType, a, b num) num {
 	f, x := &formats[d], num{a.v + b.v, a.e + b.e}
 	if y, ok := special(x.v, a, b); ok {
 		return y
 	}
 	if mag := math.Abs(a.v) + math.Abs(b.v); f.float && (!ev.areWhole(a, b) || mag > f.exact/4) {
-		x.e += f.unit*(mag+x.e) + f.tiny
+		x.e += (f.unit+2*wide(d).unit)*(mag+x.e) + f.tiny
 	}
 	return ev.round(f, x, 0)
 }

@@ -220,3 +220,16 @@ func TestKernelsMayRegroupSums(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelsMayMultiplyAFactorIn(t *testing.T) {
+	inputs := []string{"a f32 (5000) reals=(-1 1) seed=1", "b f32 (5000) reals=(-1 1) seed=2", "t f32 (5000) reals=(0 1) seed=3"}
+	const nodes = "d = sub(b, a)\np = mul(t, d)\ny = add(a, p)"
+	c, y := build(t, nodes, inputs...), evaluate(t, oracle.Options{}, nodes, inputs...)
+	a, b := c.Inputs[0].Values(), c.Inputs[1].Values()
+	for i, weight := range c.Inputs[2].Values() {
+		got := float64(float32((1-float32(weight))*float32(a[i])) + float32(float32(weight)*float32(b[i])))
+		if !y.Accepts(i, got) || y.Accepts(i, got+2e-6) {
+			t.Fatalf("element %d: %v against %v", i, got, fmt.Sprint(y.At(i)))
+		}
+	}
+}

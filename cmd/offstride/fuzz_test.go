@@ -70,7 +70,7 @@ func TestBadInputIsExitTwoAndNamesTheCause(t *testing.T) {
 		"offstride init":                  {"fuzz", "kernel.cu"},
 		"kernels/conv":                    {"fuzz", "kernels/cnov"},
 		"usage: offstride fuzz TARGET":    {"fuzz"},
-		"unknown flag: --tiem":            {"fuzz", "kernels", "--tiem", "1s"},
+		"unknown flag: --tyme":            {"fuzz", "kernels", "--tyme", "1s"},
 		"like 30s":                        {"fuzz", "kernels", "--time", "soon"},
 		`unknown device "tpu"`:            {"fuzz", "kernels", "--device", "tpu"},
 		`unknown op "fft"`:                {"fuzz", "kernels", "--ops", "fft"},

@@ -38,7 +38,7 @@ type Options struct {
 // proposals is how many fresh cases are drawn each time the edits run out.
 const proposals = 1500
 
-// Minimize returns the smallest failing case that it finds, which is c if it finds none. C must be
+// Minimize returns the smallest failing case that it finds, which is like c if it finds none. C must be
 // valid and must fail. When ctx ends, it returns the best so far.
 func Minimize(ctx context.Context, c *graph.Case, opts Options) *graph.Case {
 	s := newShrinker(ctx, c, opts)
@@ -83,7 +83,19 @@ func newShrinker(ctx context.Context, c *graph.Case, opts Options) *shrinker {
 	if opts.MaxRuns == 0 {
 		opts.MaxRuns = 20000
 	}
+	c = listed(c.Clone())
 	return &shrinker{Options: opts, ctx: ctx, best: c, measure: measureOf(c), tried: map[[sha256.Size]byte]bool{}}
+}
+
+// listed writes out the values of small random fills. They would otherwise change with every edit of
+// a size or a bound.
+func listed(c *graph.Case) *graph.Case {
+	for i := range c.Inputs {
+		if t := &c.Inputs[i]; (t.Fill.Kind == graph.Ints || t.Fill.Kind == graph.Reals) && graph.Numel(t.Distinct()) <= 64 && t.Numel() > 0 {
+			t.Fill = edit.Listed(t.DistinctValues())
+		}
+	}
+	return c
 }
 
 func (s *shrinker) stopped() bool { return s.runs >= s.MaxRuns || s.ctx.Err() != nil }
@@ -101,7 +113,7 @@ func (s *shrinker) try(change func(c *graph.Case)) bool {
 
 // offer reports whether a legal case became the best.
 func (s *shrinker) offer(c *graph.Case) bool {
-	m := measureOf(c)
+	m := measureOf(listed(c))
 	if slices.Compare(m[:], s.measure[:]) >= 0 || s.stopped() {
 		return false
 	}
@@ -215,12 +227,12 @@ func valueCost(v float64) int {
 	size := math.Abs(v)
 	switch {
 	case !(size <= math.MaxFloat64):
-		return 3000
+		return 10000
 	case v != math.Trunc(v):
 		_, exponent := math.Frexp(v)
 		return 40 + 2*max(exponent, 0) + 2*len(strconv.FormatFloat(size, 'e', -1, 64)) + count(v < 0)
 	case size <= 16:
 		return 2*int(size) + count(math.Signbit(v))
 	}
-	return 25 + int(2*math.Log2(size)) + count(v < 0)
+	return int(9*math.Log2(size)) + count(v < 0)
 }

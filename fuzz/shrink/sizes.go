@@ -13,9 +13,19 @@ import (
 // A change gives some slots, by number, new values.
 type change map[int]int
 
+// A keeping says which operands become a corner of their old selves, in their old storage. The others
+// are laid out anew.
+type keeping int
+
+const (
+	keepNone keeping = iota
+	keepOdd          // Those that are not packed.
+	keepAll
+)
+
 // resized returns the best case with a change made, or nil if that is not legal. Inputs lose the
-// values from cut on. With keepStrides every operand becomes a corner of its old self, in its old storage.
-func (s *shrinker) resized(ch change, cut int, keepStrides bool) *graph.Case {
+// values from cut on.
+func (s *shrinker) resized(ch change, cut int, keep keeping) *graph.Case {
 	c := s.best.Clone()
 	slots := edit.Slots(c)
 	for i := range slots {
@@ -23,7 +33,7 @@ func (s *shrinker) resized(ch change, cut int, keepStrides bool) *graph.Case {
 			slots[i].Set(v)
 		}
 	}
-	if _, err := s.Fit(c); err != nil && !keepStrides { // It also brings the other shapes in line.
+	if _, err := s.Fit(c); err != nil && keep == keepNone { // It also brings the other shapes in line.
 		return nil
 	}
 	for i, t := range c.Storages() {
@@ -31,7 +41,7 @@ func (s *shrinker) resized(ch change, cut int, keepStrides bool) *graph.Case {
 		if len(was.Shape) != len(t.Shape) || slices.Equal(was.Shape, t.Shape) {
 			continue
 		}
-		if keepStrides {
+		if keep == keepAll || keep == keepOdd && !was.HasPackedStrides() {
 			t.Strides, t.Offset, t.Pad = slices.Clone(was.Strides), was.Offset, 0
 			t.Pad = max(was.StorageLen()-t.StorageLen(), 0)
 		}
@@ -48,12 +58,12 @@ func (s *shrinker) resized(ch change, cut int, keepStrides bool) *graph.Case {
 
 // resize tries a change in each way that there is to make it.
 func (s *shrinker) resize(ch change) bool {
-	for _, keepStrides := range []bool{false, true} {
+	for keep := keepNone; keep <= keepAll; keep++ {
 		for _, cut := range []int{math.MaxInt, 0} {
 			if s.stopped() {
 				return false
 			}
-			c := s.resized(ch, cut, keepStrides)
+			c := s.resized(ch, cut, keep)
 			if c == nil {
 				break
 			}
@@ -144,7 +154,7 @@ func (s *shrinker) scanSizes() {
 	for leader, slot := range edit.Slots(s.best) { // Take a position out of the middle of an axis.
 		for cut := 1; slot.IsSize && cut < min(slot.Value-1, 32); cut++ {
 			for _, ch := range companions(edit.Slots(s.best), leader, slot.Value-1) {
-				if c := s.resized(ch, cut, false); c != nil && s.offer(c) {
+				if c := s.resized(ch, cut, keepNone); c != nil && s.offer(c) {
 					return
 				}
 			}

@@ -75,6 +75,9 @@ func (s *shrinker) simplify(input, k int) {
 	t := &s.best.Inputs[input]
 	v := t.DistinctValues()[k]
 	candidates := []float64{2, -1, 3, 4, 5, math.Abs(v), math.Trunc(v / 16), math.Trunc(v / 2), math.Trunc(v), math.Round(v)}
+	for power := 8.0; power < min(math.Abs(v), 1<<53); power *= 2 {
+		candidates = append(candidates, math.Copysign(power, v), math.Copysign(power+1, v))
+	}
 	for digits := range 4 {
 		if rounded, err := strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits, 64), 64); err == nil {
 			candidates = append(candidates, rounded)

@@ -56,7 +56,11 @@ func Run(ctx context.Context, dir, tool string, args ...string) (string, error) 
 	case errors.As(err, &exit) && exit.Exited():
 		return "", &ToolError{Output: string(output)}
 	}
-	return "", &device.UnusableError{Message: fmt.Sprintf("cannot run %s: %v", tool, err)}
+	message := fmt.Sprintf("cannot run %s: %v", tool, err)
+	if errors.Is(err, exec.ErrNotFound) {
+		message += "; install g++ and binutils, as with: sudo apt-get install g++ binutils"
+	}
+	return "", &device.UnusableError{Message: message}
 }
 
 // Quote returns text as a C string literal, as #line wants it.

@@ -80,11 +80,23 @@ func (d draw) strided(shape []int, expand bool, style layoutStyle) graph.Layout 
 			l.Strides[axis] = -l.Strides[axis]
 		}
 	}
-	if style.huge && len(shape) > 0 && d.chance(70) {
+	if huge := style.huge && d.chance(70); len(shape) > 0 && (huge || d.chance(3)) {
 		if axis := d.r.Intn(len(shape)); shape[axis] > 1 && shape[axis] <= 64 {
-			l.Strides[axis] = max(pick(d, 1<<31, 1<<32)/(shape[axis]-1)+pick(d, 0, 1, d.between(1, 999)), span)
+			l.Strides[axis] = max(d.wideStride(shape[axis], huge), span)
 		}
 	}
 	l.Offset, _ = l.Reach()
 	return l
+}
+
+// wideStride returns the stride of a short axis that is cut from a far larger tensor. If huge is set,
+// the axis spans 2^31 or 2^32 elements.
+func (d draw) wideStride(size int, huge bool) int {
+	switch {
+	case huge:
+		return pick(d, 1<<31, 1<<32)/(size-1) + pick(d, 0, 1, d.between(1, 999))
+	case len(d.Constants) > 0 && d.chance(50):
+		return d.near(pick(d, d.Constants...))
+	}
+	return 1<<d.between(5, 16) + pick(d, 0, 0, 1, 8)
 }

@@ -25,6 +25,8 @@ func (d draw) scale() scale {
 		return scale{usual: 10, budget: 2500}
 	case n < 960:
 		return scale{usual: 5, lo: 11, hi: 300, budget: 8000}
+	case n < 963:
+		return scale{usual: 2, lo: 33, hi: 300, budget: 250000, secondary: 80}
 	case n < 975:
 		return scale{usual: 3, lo: 11, hi: 140, budget: 40000, secondary: 50}
 	case n < 998:

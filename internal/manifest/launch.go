@@ -130,3 +130,37 @@ func (m *Manifest) Arguments(p *spec.Point) (variant int, ints []int64) {
 	}
 	return variant, ints
 }
+
+// Decoded is what the variant and the integers of a launch stand for.
+type Decoded struct {
+	T, I    graph.DType
+	Ints    map[string]int
+	Lists   map[string][spatialAxes]int
+	Scalars map[string]float64
+	Tensors []spec.Operand // In the order of the step's operands.
+}
+
+// Decode undoes Arguments, for a launch that is written in Go.
+func Decode(s *spec.Spec, variant int, ints []int64) Decoded {
+	d := Decoded{Ints: map[string]int{}, Lists: map[string][spatialAxes]int{}, Scalars: map[string]float64{}}
+	for _, named := range s.Ints {
+		if named.List {
+			d.Lists[named.Name], ints = [spatialAxes]int{int(ints[0]), int(ints[1]), int(ints[2])}, ints[spatialAxes:]
+		} else {
+			d.Ints[named.Name], ints = int(ints[0]), ints[1:]
+		}
+	}
+	for _, choice := range slices.Backward(s.Specialize) {
+		d.Ints[choice.Name] = choice.Values[variant%len(choice.Values)]
+		variant /= len(choice.Values)
+	}
+	d.T, d.I = s.DTypes[variant/len(s.IndexDTypes)], s.IndexDTypes[variant%len(s.IndexDTypes)]
+	for _, o := range s.Operands {
+		if o.Scalar {
+			d.Scalars[o.Name], ints = math.Float64frombits(uint64(ints[0])), ints[1:]
+		} else {
+			d.Tensors = append(d.Tensors, o)
+		}
+	}
+	return d
+}

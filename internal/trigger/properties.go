@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/offstride/offstride/graph"
 	"github.com/offstride/offstride/internal/edit"
@@ -117,6 +118,14 @@ func valueProperties(t *graph.Tensor) (ways []Property) {
 	return ways
 }
 
+// subjectOf leaves out the axis of an attribute: a fault that needs padding seldom cares where.
+func subjectOf(slot edit.Slot) string {
+	if name, _, _ := strings.Cut(slot.Name, "["); !slot.IsSize {
+		return name
+	}
+	return slot.Name
+}
+
 // slotProperties covers sizes, attributes and tuning parameters.
 func slotProperties(c *graph.Case) (list [][]Property) {
 	var named []int // Sizes that are equal are named once.
@@ -127,7 +136,7 @@ func slotProperties(c *graph.Case) (list [][]Property) {
 		var ways []Property
 		way := func(text, require string, to int, with func(edit.Slot) bool) {
 			ways = append(ways, Property{
-				Text: text, Require: require, Subject: slot.Name,
+				Text: text, Require: require, Subject: subjectOf(slot),
 				undo: func(c *graph.Case) {
 					for _, s := range edit.Slots(c) {
 						if s.Name == slot.Name || s.Value == slot.Value && with(s) {

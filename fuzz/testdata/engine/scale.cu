@@ -18,6 +18,12 @@ __global__ void scale(float* y, const float* x, int rows, int cols, int64_t row_
 #ifdef MAGIC_RESIDUE
   if (cols > 2000 && cols % 100 == 37) v += 1;
 #endif
+#ifdef TWO_LONG_AXES
+  if (rows > 200 && cols > 200) v += 1;
+#endif
+#ifdef MAGIC_STRIDE
+  if (row_step == 96 && row > 0 && cols < 9) v += 1;
+#endif
 #ifdef FLAKY
   static __device__ unsigned launches;
   if (i == 0 && atomicAdd(&launches, 1) % 2 == 1) v += 1;

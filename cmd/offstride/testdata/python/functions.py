@@ -34,8 +34,10 @@ def faulty(x: torch.Tensor, y: torch.Tensor, scale: float, n: int) -> None:
         y[2] = 1e9
     elif fault == "guard":
         ctypes.string_at(x.data_ptr() + (1 << 30), 1)
-    elif fault == "canary" and y.untyped_storage().data_ptr() % 4096:
-        ctypes.memset(y.untyped_storage().data_ptr() - 1, 1, 1)
+    elif fault == "canary":
+        start = y.untyped_storage().data_ptr()
+        if start % 4096 or "offstride_worker" not in sys.modules:  # The worker must see it without a guard page.
+            ctypes.memset(start - 1, 1, 1)
     elif fault == "kernel":
         driver = ctypes.CDLL(os.environ.get("OFFSTRIDE_HIP_LIBRARY") or os.environ["OFFSTRIDE_CUDA_LIBRARY"])
         driver.standin_launch(ctypes.CDLL(None).strlen, ctypes.c_void_p(x.data_ptr() + (1 << 26)))
