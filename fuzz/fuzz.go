@@ -45,6 +45,8 @@ type Options struct {
 
 	// Progress, if set, is called often, from the goroutine that called the engine.
 	Progress func(Progress)
+
+	launchInGo bool
 }
 
 // Progress says how far a run is.

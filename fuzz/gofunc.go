@@ -65,6 +65,7 @@ func TestFunc(f *testing.F, opts Options, launch func(*Launch) error) {
 	if opts.Device = cmp.Or(opts.Device, "host"); opts.Device == "auto" {
 		f.Fatal(`a Go function is written for one kind of memory: set Device to "host", "cuda" or "hip"`)
 	}
+	opts.launchInGo = true
 	s, err := load(opts)
 	if err != nil {
 		f.Fatal(err)

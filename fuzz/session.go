@@ -53,7 +53,7 @@ func load(opts Options) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--also: %w", err)
 	}
-	t, err := target.Load(opts.Target, target.Options{Ops: opts.Ops, Use: opts.Use, Python: target.PythonOptions{
+	t, err := target.Load(opts.Target, target.Options{Ops: opts.Ops, Use: opts.Use, NoLaunch: opts.launchInGo, Python: target.PythonOptions{
 		Python: opts.Python, GPUs: opts.GPUs, Imports: opts.Imports,
 		TorchDevice: opts.TorchDevice, TorchCompile: opts.TorchCompile, XLAFlags: opts.XLAFlags,
 	}})

@@ -143,16 +143,16 @@ func (n *Node) definition(inputs int) (*Op, error) {
 			return nil, fmt.Errorf("%s cannot be %s", def.Name, FormatInts(list))
 		}
 		for _, v := range list {
-			if v < def.Least() || v > MaxElements {
-				return nil, fmt.Errorf("%s is %d; it must be from %d to %d", def.Name, v, def.Least(), MaxElements)
+			if v < def.least() || v > MaxElements {
+				return nil, fmt.Errorf("%s is %d; it must be from %d to %d", def.Name, v, def.least(), MaxElements)
 			}
 		}
 	}
 	return op, nil
 }
 
-// Least returns the least legal value of the attribute.
-func (d AttrDef) Least() int {
+// least returns the least legal value of the attribute.
+func (d AttrDef) least() int {
 	if d.Size {
 		return 0
 	}

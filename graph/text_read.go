@@ -34,7 +34,7 @@ func Parse(text []byte) (*Case, error) {
 		p.c.followAlias(&p.c.Outputs[i])
 	}
 	if err := p.c.Validate(); err != nil {
-		if part, ok := errors.AsType[*PartError](err); ok {
+		if part, ok := errors.AsType[*partError](err); ok {
 			return nil, fmt.Errorf("line %d: %w", p.lineOf[part.Part+" "+part.Name], err)
 		}
 		return nil, err

@@ -13,7 +13,7 @@ func (c *Case) Types() (map[string]Type, error) {
 	for i := range c.Inputs {
 		t := &c.Inputs[i]
 		if err := errors.Join(checkShape(t.Shape), k.define(t.Name, Type{t.DType, t.Shape})); err != nil {
-			return nil, &PartError{"input", t.Name, err}
+			return nil, &partError{"input", t.Name, err}
 		}
 	}
 	if err := k.nodes(c.Nodes, 0); err != nil {
@@ -21,25 +21,25 @@ func (c *Case) Types() (map[string]Type, error) {
 	}
 	for i := range c.Outputs {
 		if _, err := k.lookup(c.Outputs[i].From); err != nil {
-			return nil, &PartError{"output", c.Outputs[i].Name, err}
+			return nil, &partError{"output", c.Outputs[i].Name, err}
 		}
 	}
 	return k.types, nil
 }
 
-// PartError says which input, node or output makes a case illegal.
-type PartError struct {
+// partError says which input, node or output makes a case illegal.
+type partError struct {
 	Part string // "input", "output", or a node's op.
 	Name string // Of the operand, or of the node's first result.
 	Err  error
 }
 
-func (e *PartError) Error() string {
+func (e *partError) Error() string {
 	return e.Part + " " + e.Name + ": " + strings.ReplaceAll(e.Err.Error(), "\n", "; ")
 }
 
 // Unwrap returns the cause.
-func (e *PartError) Unwrap() error { return e.Err }
+func (e *partError) Unwrap() error { return e.Err }
 
 // checker infers types in order of definition. Scope holds the names that are visible.
 type checker struct {
@@ -90,10 +90,10 @@ func (k *checker) nodes(nodes []Node, depth int) error {
 	for i := range nodes {
 		n := &nodes[i]
 		if err := k.node(n, depth); err != nil {
-			if _, inner := errors.AsType[*PartError](err); inner || len(n.Out) == 0 {
+			if _, inner := errors.AsType[*partError](err); inner || len(n.Out) == 0 {
 				return err
 			}
-			return &PartError{n.Op, n.Out[0], err}
+			return &partError{n.Op, n.Out[0], err}
 		}
 	}
 	return nil

@@ -34,12 +34,12 @@ func (c *Case) validate(types map[string]Type) error {
 	for i := range c.Inputs {
 		t := &c.Inputs[i]
 		if err := errors.Join(t.checkStorage(), t.checkFill()); err != nil {
-			return &PartError{"input", t.Name, err}
+			return &partError{"input", t.Name, err}
 		}
 	}
 	for i := range c.Outputs {
 		if err := c.checkOutput(i, types[c.Outputs[i].From]); err != nil {
-			return &PartError{"output", c.Outputs[i].Name, err}
+			return &partError{"output", c.Outputs[i].Name, err}
 		}
 	}
 	return nil

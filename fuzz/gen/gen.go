@@ -31,7 +31,7 @@ func Cases(name string, opts Options) (gopter.Gen, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gen.Options.Also: %w", err)
 	}
-	t, err := target.Load(name, target.Options{Ops: opts.Ops})
+	t, err := target.Load(name, target.Options{Ops: opts.Ops, NoLaunch: true})
 	if err != nil {
 		return nil, err
 	}

@@ -141,6 +141,9 @@ func (r *Report) summary() *fields {
 	if len(r.Findings) == 0 {
 		verdict = "no findings"
 	}
+	if len(r.Findings) == 0 && r.Cases == 0 {
+		verdict = "nothing tested"
+	}
 	target := r.Target
 	if r.Campaign != nil && len(r.Campaign.Targets) > shownTargets {
 		target = counted(len(r.Campaign.Targets), "target")

@@ -58,8 +58,13 @@ var knownKeys = strings.Fields(`format source python op computes tensors scalars
 	include_dirs defines flags libs modules prelude postlude warp accumulate specialize known`)
 
 // Load reads a manifest. An error names the file, and the line where there is one.
-func Load(path string) (*Manifest, error) {
-	m, err := load(path)
+func Load(path string) (*Manifest, error) { return loadNamed(path, true) }
+
+// LoadCases is Load for a caller that compiles nothing, so source and launch may be left out.
+func LoadCases(path string) (*Manifest, error) { return loadNamed(path, false) }
+
+func loadNamed(path string, needsLaunch bool) (*Manifest, error) {
+	m, err := load(path, needsLaunch)
 	if at, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("%s:%w", path, at)
 	}
@@ -69,7 +74,7 @@ func Load(path string) (*Manifest, error) {
 	return m, nil
 }
 
-func load(path string) (*Manifest, error) {
+func load(path string, needsLaunch bool) (*Manifest, error) {
 	d, err := readDocument(path)
 	if err != nil {
 		return nil, err
@@ -90,7 +95,7 @@ func load(path string) (*Manifest, error) {
 	if d.has("python") {
 		m.Python = d.python()
 	} else {
-		m.Unit = d.unit()
+		m.Unit = d.unit(needsLaunch)
 	}
 	launch := d.text("launch")
 	if d.err != nil {
@@ -203,16 +208,16 @@ func (d *document) python() string {
 }
 
 // unit reads the keys that say what to compile.
-func (d *document) unit() device.Unit {
+func (d *document) unit(needsLaunch bool) device.Unit {
 	u := device.Unit{
 		Name: d.path, Sources: d.paths("source"), IncludeDirs: d.paths("include_dirs"), Modules: d.paths("modules"),
 		Defines: d.words("defines"), Flags: d.words("flags"), Libs: d.words("libs"),
 		Prelude: d.code(d.text("prelude")), Postlude: d.code(d.text("postlude")),
 	}
-	if len(u.Sources) == 0 && len(u.Modules) == 0 {
+	if needsLaunch && len(u.Sources) == 0 && len(u.Modules) == 0 {
 		d.fail("source", `is missing; add source = "kernel.cu"`)
 	}
-	if strings.TrimSpace(d.text("launch").Text) == "" {
+	if needsLaunch && strings.TrimSpace(d.text("launch").Text) == "" {
 		d.fail("launch", `is missing; add launch = "kernel<<<blocks, threads>>>(...);"`)
 	}
 	for i, lib := range u.Libs {

@@ -139,3 +139,16 @@ func TestAdmitSaysWhyACaseIsNotAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyCompilingNeedsASourceAndALaunch(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cases.toml")
+	if err := os.WriteFile(path, []byte("op = 'gather'"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := manifest.Load(path); err == nil || !strings.Contains(err.Error(), "source: is missing") {
+		t.Error(err)
+	}
+	if m, err := manifest.LoadCases(path); err != nil || m.Spec.Op.Text != "gather" {
+		t.Error(err)
+	}
+}

@@ -23,6 +23,8 @@ import (
 type Options struct {
 	Ops []string // For a target that runs graphs, the only ops to generate.
 	Use []string // For such a target, manifests to run in place of bundled ops.
+	// NoLaunch says that nothing will be compiled, so a manifest needs no source and launch.
+	NoLaunch bool
 
 	Python PythonOptions
 }
@@ -49,7 +51,11 @@ func Load(name string, opts Options) (*Target, error) {
 			return loadGraphs(name, path, opts)
 		}
 	}
-	m, err := manifest.Load(path)
+	load := manifest.Load
+	if opts.NoLaunch {
+		load = manifest.LoadCases
+	}
+	m, err := load(path)
 	if err != nil {
 		return nil, err
 	}
