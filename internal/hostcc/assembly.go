@@ -72,7 +72,7 @@ func rewriteAssembly(text string, unit, width int, isUser func(file string) bool
 	a.closeVariable()
 	a.out.WriteString("\t.section .rodata\n.Llimit32:\n\t.double 2147483648\n.Llimit64:\n\t.double 9223372036854775808\n")
 	fmt.Fprintf(&a.out, "\t.bss\n\t.balign %d\n.Lsites:\n\t.zero %d\n", siteBytes, (a.sites+1)*siteBytes)
-	fmt.Fprintf(&a.out, ".Ltaken:\n\t.zero %d\n.Lreported:\n\t.zero %[1]d\n", a.edges+1)
+	fmt.Fprintf(&a.out, ".Ltaken:\n\t.zero %d\n.Lreported:\n\t.zero %[1]d\n", 4*(a.edges+1))
 	fmt.Fprintf(&a.out, "\t.section offstride_units,\"aw\"\n\t.balign 8\n\t.quad %d, %d, %d, offstride_launch, .Ltaken, .Lreported, %d\n",
 		unit, a.firstEdge, width, a.edges)
 	a.out.WriteString(a.variables.String())
@@ -219,7 +219,7 @@ func (a *assembler) call(callee string, loopHead bool) bool {
 		return false
 	}
 	name := EdgePrefix + strconv.Itoa(a.firstEdge+a.edges)
-	fmt.Fprintf(&a.out, "%s:\n\tmovb $1, .Ltaken+%d(%%rip)\n", name, a.edges)
+	fmt.Fprintf(&a.out, "%s:\n\tmovl $%[1]s, .Ltaken+%d(%%rip)\n", name, 4*a.edges)
 	a.edges++
 	if a.function != "" {
 		fmt.Fprintf(&a.out, "\t.set %s.entry, %s\n", name, a.function)

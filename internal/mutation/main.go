@@ -1,7 +1,8 @@
 // Command mutation measures how well Offstride finds bugs. It changes the bundled scatter_add and conv
 // one token at a time, and searches each mutant on the host device twice: with the whole engine, and
 // with one that is limited to packed operands and to comparing outputs. Like any test, the limited
-// engine still notices a hang, a refused launch or an access far from any buffer.
+// engine still notices a hang, a refused launch or an access far from any buffer, and it sees a
+// change to the padding that comes back with an output.
 //
 // It may import every other package of Offstride.
 package main

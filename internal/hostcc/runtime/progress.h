@@ -1,8 +1,8 @@
 // Counts steps, to find hangs and to bound a job's work without a clock; and collects coverage.
 //
-// The assembly rewriter makes every basic block of a unit set its byte of coverage. A step is a call
-// of a function or a round of a loop, and takes one unit of fuel. When the fuel runs out, the whole
-// tank is charged to the thread that is running.
+// The assembly rewriter makes every basic block of a unit store its own address in its word of
+// coverage. A step is a call of a function or a round of a loop, and takes one unit of fuel. When the
+// fuel runs out, the whole tank is charged to the thread that is running.
 #ifndef OFFSTRIDE_PROGRESS_H
 #define OFFSTRIDE_PROGRESS_H
 
@@ -45,8 +45,8 @@ struct Unit {
   int64_t number, first_edge;
   int64_t width;  // Of the warps that it was compiled for; 0 for any.
   void (*launch)(Call*);
-  const unsigned char* taken;
-  unsigned char* reported;
+  const uint32_t* taken;
+  uint32_t* reported;
   int64_t edge_count;
 };
 
@@ -153,16 +153,34 @@ inline void note_compare(int64_t a, int64_t b, bool constant, uintptr_t pc) {
   progress.compares[progress.compare_count++] = {a, b, constant};
 }
 
-inline bool has_new_edges(const Unit& unit) { return memcmp(unit.taken, unit.reported, unit.edge_count) != 0; }
+inline bool has_new_edges(const Unit& unit) { return memcmp(unit.taken, unit.reported, unit.edge_count * sizeof(uint32_t)) != 0; }
 
+// A stray write may have reached the coverage, so a word counts only if it points at a store of itself.
+inline bool is_edge(uintptr_t pc) {
+  return pc >= address_of(__executable_start) && pc + 10 <= address_of(etext) && load_bytes(pc, 2) == 0x05c7 && load_bytes(pc + 6, 4) == pc;
+}
+
+inline bool protect_code(int protection) {
+  const uintptr_t first = address_of(__executable_start);
+  return mprotect(reinterpret_cast<void*>(first), address_of(etext) - first, protection) == 0;
+}
+
+// An edge is reported once, so its store is then overwritten with an instruction that does nothing:
+// those stores can take a third of a tight loop's time. They stay if the system forbids that.
 inline void report_coverage(Json& json) {
+  constexpr unsigned char kNothing[] = {0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0};
+  const bool writable = protect_code(PROT_READ | PROT_WRITE | PROT_EXEC);
   json.add("\"edges\":[");
   for (const Unit* unit = __start_offstride_units; unit < __stop_offstride_units; ++unit) {
     for (int64_t i = 0; i < unit->edge_count; ++i) {
-      if (unit->taken[i] != unit->reported[i]) json.add("%" PRId64 ",", unit->first_edge + i);
-      unit->reported[i] = unit->taken[i];
+      const uintptr_t pc = unit->taken[i];
+      if (pc == unit->reported[i]) continue;
+      json.add("%" PRId64 ",", unit->first_edge + i);
+      unit->reported[i] = pc;
+      if (writable && is_edge(pc)) memcpy(reinterpret_cast<void*>(pc), kNothing, sizeof kNothing);
     }
   }
+  if (writable) protect_code(PROT_READ | PROT_EXEC);
   json.close(']');
   json.add("\"compares\":[");
   for (int i = 0; i < progress.compare_count; ++i) {
