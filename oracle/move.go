@@ -97,48 +97,63 @@ func scatterAdd(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 	if !ev.spend(len(at)) || len(at) == 0 {
 		return
 	}
-	// The sums grow in out itself. Beside each are its magnitude and its count of terms.
-	sums := out.values
-	s := ev.summer(out.DType, false, self, src)
-	s.acc = s.out
-	if !s.whole && out.bounds == nil {
-		out.bounds = out.pool.Zeros(len(sums))
-	}
-	mark := out.pool.Mark()
-	beside := out.pool.Zeros(2 * len(sums))
-
 	into, from := graph.Packed(self.Shape), graph.Packed(src.Shape)
 	step, width := into.Strides[dim], index.Shape[last]
 	into.Strides[dim] = 0
 	rows := func(l graph.Layout) []int {
 		return graph.Layout{Shape: index.Shape[:last], Strides: l.Strides[:last]}.Positions(nil)
 	}
-	sources, along := rows(from), into.Strides[last]
-	for row, first := range rows(into) {
-		terms := src.values[sources[row]:][:width]
-		for k, position := range at[row*width:][:width] {
-			to := first + k*along + int(position)*step
-			sums[to] += terms[k]
-			beside[2*to] += math.Abs(terms[k])
-			beside[2*to+1]++
-			if src.bounds != nil {
-				out.bounds[to] += src.bounds[sources[row]+k]
-			}
+	targets, sources, along := rows(into), rows(from), into.Strides[last]
+	scatter := func(sums, terms []float64) {
+		for row, first := range targets {
+			scatterRow(sums[first:], terms[sources[row]:], at[row*width:][:width], along, step)
 		}
 	}
-	hadBounds := out.bounds != nil
-	for i, v := range sums {
-		if beside[2*i+1] == 0 {
-			continue
-		}
-		t := total{v: v, mag: beside[2*i] + math.Abs(self.values[i]), terms: int(beside[2*i+1]) + 1}
-		if hadBounds {
-			t.e = out.bounds[i]
-		}
-		out.set(i, s.sum(&t))
+	scatter(out.values, src.values)
+	s := ev.summer(out.DType, false, self, src)
+	if s.acc = s.out; s.whole && s.peak*float64(index.Shape[dim]+1) <= s.out.exact {
+		return
 	}
-	if hadBounds == (out.bounds != nil) { // Otherwise the bounds lie beyond the mark.
-		out.pool.Release(mark)
+
+	// The same walk gives the sum of each element's bounds, that of its magnitudes, and its count of terms.
+	if out.bounds == nil {
+		out.bounds = out.pool.Zeros(len(out.values))
+	}
+	if src.bounds != nil {
+		scatter(out.bounds, src.bounds)
+	}
+	defer out.pool.Release(out.pool.Mark())
+	beside := out.pool.Zeros(2 * len(out.values))
+	for row, first := range targets {
+		tallyRow(beside[2*first:], src.values[sources[row]:], at[row*width:][:width], along, step)
+	}
+	exact := true
+	for i, v := range out.values {
+		if beside[2*i+1] > 0 {
+			out.set(i, s.sum(&total{v: v, mag: beside[2*i] + math.Abs(self.values[i]), e: out.bounds[i], terms: int(beside[2*i+1]) + 1}))
+		}
+		exact = exact && out.bounds[i] == 0
+	}
+	if exact {
+		out.bounds = nil
+	}
+}
+
+// scatterRow and tallyRow are functions of their own so that their loops get all the registers.
+//
+//go:noinline
+func scatterRow(sums, terms, positions []float64, along, step int) {
+	for k, term := range terms[:len(positions)] {
+		sums[k*along+int(positions[k])*step] += term
+	}
+}
+
+//go:noinline
+func tallyRow(beside, terms, positions []float64, along, step int) {
+	for k, term := range terms[:len(positions)] {
+		pair := beside[2*(k*along+int(positions[k])*step):][:2]
+		pair[0] += math.Abs(term)
+		pair[1]++
 	}
 }
 

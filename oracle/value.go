@@ -35,14 +35,15 @@ type Value struct {
 
 // facts lets sums skip tests on each term.
 type facts struct {
-	finite bool // No element is NaN or infinite.
-	whole  bool // Every element is an integer with the bound 0.
+	finite bool    // No element is NaN or infinite.
+	whole  bool    // Every element is an integer with the bound 0.
+	peak   float64 // No element is of greater magnitude.
 }
 
 func input(t *graph.Tensor, pool *scratch.Pool[float64]) *Value {
 	v := &Value{Type: graph.Type{DType: t.DType, Shape: t.Shape}, values: t.AppendValues(pool.Take(t.Numel())[:0])}
 	if t.Fill.Kind != graph.Listed && t.Fill.NonFinite == 0 {
-		v.facts = &facts{finite: true, whole: t.Fill.Kind != graph.Reals || !t.DType.IsFloat()}
+		v.facts = &facts{finite: true, whole: t.Fill.Kind != graph.Reals || !t.DType.IsFloat(), peak: max(-t.Fill.Lo, t.Fill.Hi)}
 	}
 	return v
 }
@@ -120,16 +121,17 @@ func (v *Value) define(lazily bool, element func(i int) num) {
 
 // factsOf returns what holds for all the values.
 func factsOf(list ...*Value) facts {
-	all := facts{true, true}
+	all := facts{finite: true, whole: true}
 	for _, v := range list {
 		if v.facts == nil {
-			v.facts = &facts{true, v.bounds == nil}
+			v.facts = &facts{finite: true, whole: v.bounds == nil}
 			for _, x := range v.values {
 				v.facts.finite = v.facts.finite && finite(x)
 				v.facts.whole = v.facts.whole && x == math.Trunc(x)
+				v.facts.peak = max(v.facts.peak, math.Abs(x))
 			}
 		}
-		all = facts{all.finite && v.facts.finite, all.whole && v.facts.whole}
+		all = facts{all.finite && v.facts.finite, all.whole && v.facts.whole, max(all.peak, v.facts.peak)}
 	}
 	return all
 }

@@ -58,10 +58,22 @@ func fuzzBriefly(t *testing.T, status int, target string, args ...string) string
 	return printed(t, status, append([]string{"fuzz", target, "--device", "host", "--seed", "1", "--cases", "2000"}, args...)...)
 }
 
+// findAWrongResult runs the twin until it shows as a wrong result, which has both a map and a grid.
+func findAWrongResult(t *testing.T) string {
+	t.Helper()
+	for seed := 1; seed <= 50; seed++ {
+		if text := fuzzBriefly(t, exitFindings, twinWithAMap, "--seed", fmt.Sprint(seed)); strings.Contains(text, "wrong-result: ") {
+			return text
+		}
+	}
+	t.Fatal("every seed ran out of bounds first")
+	return ""
+}
+
 func TestReportShowsTheLastRuns(t *testing.T) {
 	t.Chdir(t.TempDir())
 	holds(t, printed(t, exitUnusable, "report"), "no run of fuzz has ended")
-	first := fuzzBriefly(t, exitFindings, twinWithAMap)
+	first := findAWrongResult(t)
 	holds(t, first, "storage   index  ##@", "differs   self[")
 	if again := printed(t, exitFindings, "report"); !strings.HasSuffix(first, again) {
 		t.Errorf("fuzz printed\n%s\nand report\n%s", first, again)
@@ -122,7 +134,7 @@ func TestOnlyATerminalGetsColourAndWrapping(t *testing.T) {
 	t.Setenv("TERM", "xterm")
 	t.Setenv("NO_COLOR", "")
 	t.Setenv("COLUMNS", "")
-	if piped := fuzzBriefly(t, exitFindings, twinWithAMap); strings.Contains(piped, "\x1b") {
+	if piped := findAWrongResult(t); strings.Contains(piped, "\x1b") {
 		t.Errorf("%q", piped)
 	}
 	holds(t, onTerminal(t, 80, "report"), "\x1b[1;31mwrong-result")

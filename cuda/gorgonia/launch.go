@@ -3,7 +3,6 @@
 package gorgonia
 
 import (
-
 	"gorgonia.org/cu"
 
 	"github.com/offstride/offstride/graph"

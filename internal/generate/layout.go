@@ -80,7 +80,7 @@ func (d draw) strided(shape []int, expand bool, style layoutStyle) graph.Layout 
 			l.Strides[axis] = -l.Strides[axis]
 		}
 	}
-	if huge := style.huge && d.chance(70); len(shape) > 0 && (huge || d.chance(3)) {
+	if huge := style.huge && d.chance(70); len(shape) > 0 && (huge || d.chance(1)) {
 		if axis := d.r.Intn(len(shape)); shape[axis] > 1 && shape[axis] <= 64 {
 			l.Strides[axis] = max(d.wideStride(shape[axis], huge), span)
 		}
@@ -89,6 +89,9 @@ func (d draw) strided(shape []int, expand bool, style layoutStyle) graph.Layout 
 	return l
 }
 
+// wideSpan keeps a storage with a wide stride small enough to fill and copy whole.
+const wideSpan = 1 << 16
+
 // wideStride returns the stride of a short axis that is cut from a far larger tensor. If huge is set,
 // the axis spans 2^31 or 2^32 elements.
 func (d draw) wideStride(size int, huge bool) int {
@@ -96,7 +99,7 @@ func (d draw) wideStride(size int, huge bool) int {
 	case huge:
 		return pick(d, 1<<31, 1<<32)/(size-1) + pick(d, 0, 1, d.between(1, 999))
 	case len(d.Constants) > 0 && d.chance(50):
-		return d.near(pick(d, d.Constants...))
+		return min(d.near(pick(d, d.Constants...)), wideSpan/(size-1))
 	}
-	return 1<<d.between(5, 16) + pick(d, 0, 0, 1, 8)
+	return min(1<<d.between(5, 16), wideSpan/(size-1)) + pick(d, 0, 0, 1, 8)
 }
