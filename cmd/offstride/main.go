@@ -37,7 +37,7 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit status %d", e.stat
 
 func main() {
 	if os.Getenv("GOGC") == "" { // Cases are garbage within microseconds, and little else is live.
-		debug.SetGCPercent(800)
+		debug.SetGCPercent(200)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

@@ -19,6 +19,9 @@ import (
 // attempts bounds the draws for one case. The solver meets require in a few, if it can be met.
 const attempts = 200
 
+// usualWork bounds a fresh case, and so the memory of a run.
+const usualWork = 1 << 20
+
 // Generator draws the cases of one target. It does not change, and is safe for concurrent use.
 type Generator struct {
 	spec    *spec.Spec
@@ -73,10 +76,13 @@ func (g Generator) Gen() gopter.Gen {
 // Case returns a legal case, or nil if it found none.
 func (g Generator) Case(r *rand.Rand) *graph.Case {
 	d := draw{&g, r}
-	for range attempts {
+	for attempt := range attempts {
 		var c *graph.Case
 		if g.spec != nil {
-			c = d.fromPoint(d.point(), nil)
+			// Only when require leaves no choice is a case larger than the greatest scale.
+			if p := d.point(); p != nil && (attempt >= attempts/4 || p.Eval(p.Template.Work) <= usualWork) {
+				c = d.fromPoint(p, nil)
+			}
 		} else {
 			c = d.graphOrSingle()
 		}

@@ -14,9 +14,6 @@ import (
 // fromPoint gives the operands of a point their dtypes, layouts and values. If like is set, its
 // dtypes and the build of its layouts are kept. It returns nil if the outcome is not legal.
 func (d draw) fromPoint(p *spec.Point, like *graph.Case) *graph.Case {
-	if p == nil {
-		return nil
-	}
 	s := d.spec
 	t, i := pick(d, s.DTypes...), pick(d, s.IndexDTypes...)
 	if like != nil {
@@ -127,13 +124,16 @@ func (g Generator) Mutate(r *rand.Rand, seed Seed) *graph.Case {
 		}
 	}
 	// A long case costs as much as hundreds of small ones, so it is seldom worth a mutant.
-	if d.fitBudget(p, mutantBudget, keep); d.r.Intn(max(p.Eval(p.Template.Work), 1)) > mutantBudget {
+	if d.fitBudget(p, mutantBudget, keep); d.repaired(p) == nil {
+		return nil
+	}
+	if work := p.Eval(p.Template.Work); work > 3*usualWork || d.r.Intn(max(work, 1)) > mutantBudget {
 		return nil
 	}
 	if d.chance(50) {
 		c = nil
 	}
-	return d.fromPoint(d.repaired(p), c)
+	return d.fromPoint(p, c)
 }
 
 // steer takes a comparison that the seed made, and moves the quantity behind one side to the other
