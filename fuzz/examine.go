@@ -18,7 +18,7 @@ import (
 const (
 	flakyRuns  = 20          // Runs that measure the rate of a failure that did not come back at once.
 	shrinkTime = time.Minute // For one failure; most take well under a second.
-	// A wrong value is not shrunk to one that is within this many bounds of right, where it would look like noise.
+	// Only fewer elements are worth a wrong value coming within this many bounds of right, where it looks like noise.
 	plainExcess = 8
 )
 
@@ -126,7 +126,6 @@ func (s *session) minimize(ctx context.Context, e *examined) failing {
 	if mode&target.Explain == 0 && want.Kind == target.WrongResult {
 		want = target.Signature{Kind: want.Kind, Op: want.Op}
 	}
-	plain := min(e.failure.Mismatch.Excess(), plainExcess)
 	r, small := rand.New(rand.NewSource(1)), s.generator
 	shrink.Minimize(ctx, e.c, shrink.Options{
 		Fit: s.target.Fit, KeepNodes: s.target.Spec != nil,
@@ -138,7 +137,8 @@ func (s *session) minimize(ctx context.Context, e *examined) failing {
 			}
 			for range e.repeats() {
 				if f := p.run(c, mode).Failure; f != nil {
-					if f.Signature() == want && f.Mismatch.Excess() >= plain {
+					plain := f.Mismatch.Excess() >= min(best.failure.Mismatch.Excess(), plainExcess)
+					if f.Signature() == want && (plain || c.Elements() < best.c.Elements()) {
 						best = failing{c, f}
 					}
 					return best.c == c
