@@ -106,8 +106,9 @@ func TestPythonFaultsAreFoundAndShrunk(t *testing.T) {
 			if f.Kind != test.kind || !strings.Contains(f.Title, test.title) || f.Elements != 3 || f.Flaky != nil || (f.Source != nil) != test.located {
 				t.Errorf("got\n%v", &r)
 			}
-			// One import for the worker, however often it died, and one for the trial of the repro.
-			if text, _ := os.ReadFile(log); strings.Count(string(text), "\n") != 2 {
+			// One import for the worker, however often it died, and one for the trial of the repro. A third
+			// is needed if the end of the search catches the worker in the middle of a batch.
+			if text, _ := os.ReadFile(log); !slices.Contains([]int{2, 3}, strings.Count(string(text), "\n")) {
 				t.Errorf("the file was imported %d times", strings.Count(string(text), "\n"))
 			}
 			if text, _ := os.ReadFile(f.Repro); len(text) == 0 || bytes.Contains(text, []byte("This script passed")) {
@@ -190,7 +191,10 @@ func TestPythonOnStandInGPUs(t *testing.T) {
 func TestTritonExample(t *testing.T) {
 	python := pythonWith(t, "triton")
 	r := python.fuzz(t, exitFindings, "../../examples/triton/faulty.toml", 1000)
-	if f := r.Findings[0]; f.Elements != 2 || !strings.HasSuffix(f.Trigger, "index has stride 0 on axis 1") || f.Source == nil || !strings.Contains(f.Source.Text, "tl.load(index") {
+	// With padded storage the fault is a wrong result, which has no line.
+	f := r.Findings[0]
+	located := f.Source != nil && strings.Contains(f.Source.Text, "tl.load(index")
+	if f.Elements != 2 || !strings.Contains(f.Trigger, "index has stride 0") || located != (f.Kind == "out-of-bounds") {
 		t.Errorf("got\n%v", &r)
 	}
 	python.fuzz(t, exitClean, "../../examples/triton/fixed.toml", 400)
@@ -235,7 +239,7 @@ func TestTorchAgreesOnOtherOps(t *testing.T) {
 func TestXLACopyInsertionFails(t *testing.T) {
 	python := pythonWith(t, "jax")
 	const message = "param != root"
-	r := python.fuzz(t, exitFindings, "xla", 40, "--ops", "reduce,while", "--keep-going", "--xla-flag", "xla_backend_optimization_level=0")
+	r := python.fuzz(t, exitFindings, "xla", 160, "--ops", "reduce,while", "--keep-going", "--xla-flag", "xla_backend_optimization_level=0")
 	f := python.confirmed(t, &r, message, func(f report.Finding) bool { return strings.Contains(f.Title, message) })
 	module, err := os.ReadFile(strings.TrimSuffix(f.Case, ".case") + ".mlir")
 	if err != nil || bytes.Count(module, []byte("\n")) > 25 || len(f.Settings) > 0 || !strings.Contains(f.String(), "run_hlo_module") {

@@ -14,6 +14,9 @@ import (
 // fromPoint gives the operands of a point their dtypes, layouts and values. If like is set, its
 // dtypes and the build of its layouts are kept. It returns nil if the outcome is not legal.
 func (d draw) fromPoint(p *spec.Point, like *graph.Case) *graph.Case {
+	if p == nil {
+		return nil
+	}
 	s := d.spec
 	t, i := pick(d, s.DTypes...), pick(d, s.IndexDTypes...)
 	if like != nil {

@@ -40,7 +40,7 @@ func TestOracleAgreesWithTheReferenceInterpreter(t *testing.T) {
 	for r := rand.New(rand.NewSource(1)); len(cases) < *graphCount; {
 		c := generators[len(cases)%2].Case(r)
 		ref, err := oracle.Evaluate(c, oracle.Options{AccumulateInT: true, MaxWork: 20000})
-		if err != nil || convolvesNothing(c) {
+		if err != nil || multipliesNothing(c) {
 			continue
 		}
 		var call struct {
@@ -83,11 +83,13 @@ func TestOracleAgreesWithTheReferenceInterpreter(t *testing.T) {
 	t.Logf("%d graphs, %d with while and %d with reduce; %d elements", len(cases), seen["while"], seen["reduce"], elements)
 }
 
-// convolvesNothing reports whether a convolution has an empty batch, on which the interpreter may abort.
-func convolvesNothing(c *graph.Case) (empty bool) {
+// multipliesNothing reports whether a convolution or a matmul has an empty operand, on which the interpreter may abort.
+func multipliesNothing(c *graph.Case) (empty bool) {
 	types, _ := c.Types()
 	graph.Walk(c.Nodes, func(n *graph.Node) {
-		empty = empty || strings.HasPrefix(n.Op, "conv") && graph.Numel(types[n.In[0]].Shape) == 0
+		for _, name := range n.In {
+			empty = empty || (strings.HasPrefix(n.Op, "conv") || n.Op == "matmul") && graph.Numel(types[name].Shape) == 0
+		}
 	})
 	return empty
 }
