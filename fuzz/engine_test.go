@@ -73,6 +73,13 @@ func TestTheRequireThatIsOfferedExcludesTheFailure(t *testing.T) {
 	}
 }
 
+func TestAnEmptyAxisIsNamedAsTheTrigger(t *testing.T) {
+	f := onlyFinding(t, searchOnHost(t, fuzz.Options{Target: scaleManifest(t, ""), Also: []string{"empty"}, Cases: 5000}))
+	if f.Kind != "launch-error" || !strings.HasSuffix(f.Trigger, " is 0") || !strings.HasSuffix(f.Require, " > 0") {
+		t.Errorf("%s", &f)
+	}
+}
+
 func TestAFrequentBugDoesNotHideARareOne(t *testing.T) {
 	r := searchOnHost(t, fuzz.Options{Target: scaleManifest(t, "defines = ['FORGETS_STRIDE', 'MAGIC_SIZE']"), Cases: 4000, KeepGoing: true})
 	if len(r.Findings) != 2 || r.Findings[0].Count < 100 || r.Findings[1].Trigger != "only when cols is 777, not 776" || r.Cases != 4000 {

@@ -169,9 +169,11 @@ next:
 }
 
 // Fit makes a legal case of one whose sizes, attributes, dtypes or layouts were edited: shapes that
-// follow from others, the graph and the bounds on values are brought in line. It returns why that
+// follow from others, the graph, alignments and the bounds on values are brought in line. It returns why that
 // cannot be done, naming the clause of require if it is one. It may change c.
-func (s *Spec) Fit(c *graph.Case) (*graph.Case, error) {
+func (s *Spec) Fit(c *graph.Case) (*graph.Case, error) { return s.fit(c, true) }
+
+func (s *Spec) fit(c *graph.Case, realign bool) (*graph.Case, error) {
 	p, err := s.Bind(c)
 	if err != nil {
 		return nil, err
@@ -197,6 +199,11 @@ func (s *Spec) Fit(c *graph.Case) (*graph.Case, error) {
 	for i, o := range s.Operands {
 		if p.Tensors[i] != nil && !o.Input {
 			p.Tensors[i].DType = o.DTypeOf(cmp.Or(d, p.Tensors[i].DType), cmp.Or(index, p.Tensors[i].DType))
+		}
+	}
+	for _, rule := range t.layoutRules { // An operand may have been aligned only by the luck of its old size.
+		if bytes := map[termOp]int{opPacked: graph.FreshAlign, opAligned: rule.axis}[rule.op]; realign && bytes > 0 && p.Tensors[rule.k].Address()%bytes != 0 {
+			p.Tensors[rule.k].Align = bytes
 		}
 	}
 	for i, clause := range t.clauses {
@@ -244,7 +251,7 @@ func (s *Spec) fitDType(o *Operand, x *graph.Tensor, d, index *graph.DType) erro
 // Admit returns a saved case as this spec runs it, or why the spec does not allow it. Unlike Fit, it
 // changes no operand.
 func (s *Spec) Admit(c *graph.Case) (*graph.Case, error) {
-	fitted, err := s.Fit(c.Clone())
+	fitted, err := s.fit(c.Clone(), false)
 	if err != nil {
 		return nil, err
 	}
