@@ -50,7 +50,7 @@ func checkedFlags() []string {
 	)
 }
 
-// redirections send a unit's calls of the C library to the stand-ins in runtime/hooks.h.
+// redirections send a unit's calls of the C library to the stand-ins in runtime/calls.h.
 func redirections() []string {
 	var args []string
 	for _, pair := range strings.Fields(`memcpy=memcpy memmove=memmove memset=memset malloc=malloc free=free printf=printf

@@ -5,6 +5,8 @@
 
 #include <exception>
 
+#include "atomics.h"
+#include "calls.h"
 #include "divide.h"
 #include "hooks.h"
 #include "launch.h"

@@ -1,0 +1,144 @@
+// The calls of abi.h that launchers make, and the stand-ins for C library functions, to which the
+// build redirects a unit's calls.
+#ifndef OFFSTRIDE_CALLS_H
+#define OFFSTRIDE_CALLS_H
+
+#include "access.h"
+
+namespace offstride::rt {
+
+constexpr int kMaxPrinted = 16 << 10;  // By printf in one job; the rest is dropped.
+inline int printed;
+inline Configs configs;
+
+void configure(unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+               size_t shared_bytes) {
+  if (sched.current) fail(kUnsupported, "", here(OFFSTRIDE_CALLER), "%s", "a launch from inside a kernel");
+  configs.push({{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, OFFSTRIDE_CALLER});
+}
+
+void launch(const char* kernel, void (*thread)(), const void* arguments, size_t size, long max_threads) {
+  Config c;
+  if (!job.wire || !configs.pop(&c)) {
+    fail(kUnsupported, "", here(OFFSTRIDE_CALLER), "the kernel %s when it is called without <<<grid, block>>>", kernel);
+  }
+  if (const char* limit = broken_limit(c, size, max_threads)) {
+    fail("launch-error", limit, here(c.pc),
+         "launches %s with a grid of (%u, %u, %u), blocks of (%u, %u, %u) and %zu bytes of dynamic shared memory: %s", kernel,
+         c.grid.x, c.grid.y, c.grid.z, c.block.x, c.block.y, c.block.z, c.shared_bytes, limit);
+  }
+  if (job.partial) end_job(OFFSTRIDE_WIRE_TOO_SLOW);
+  ++job.wire->kernels;
+  job.unjudgeable = false;
+  block_run_count = progress.blocks_begun = 0;
+  dynamic_region.high = dynamic_region.dense_high = dynamic_region.low + c.shared_bytes;
+  set_free_ranges(true);
+  offstride_comparing = true;
+  run_grid(kernel, thread, arguments, size, c);
+  offstride_comparing = true;
+  set_free_ranges(false);
+}
+
+// A call that fails ends the job, so there is never an error to fetch.
+int last_error(bool) { return kSuccess; }
+
+void* allocate(size_t bytes, Place place) {
+  if (bytes > kMaxAllocation * 256) return nullptr;
+  return allocate_region(bytes, place, Life::kUntilFreed, nullptr, place == Place::kDevice ? "cudaMalloc memory" : "mapped memory");
+}
+
+int release(void* memory) {
+  if (!memory) return kSuccess;
+  Region* r = slots[slot_of(address_of(memory))];
+  if (!r || r->life != Life::kUntilFreed || r->low != address_of(memory)) {
+    fail("launch-error", "bad free", here(OFFSTRIDE_CALLER), "%s", "frees memory that it did not allocate, or has freed already");
+  }
+  close_region(*r);
+  return kSuccess;
+}
+
+// Checks one side of a cudaMemcpy or cudaMemset.
+inline void check_transfer(const void* pointer, size_t bytes, bool write, bool on_device, uintptr_t pc) {
+  const uintptr_t address = address_of(pointer);
+  Region* r = region_at(address);
+  if (job.partial) end_job(OFFSTRIDE_WIRE_TOO_SLOW);
+  if (on_device && (r ? r->place == Place::kHost : !in_image(address))) {
+    fail("launch-error", "not device memory", access_to(r, address, bytes, write, pc), "passes %s where the runtime needs device memory",
+         !pointer ? "a null pointer" : "host memory");
+  }
+  if (!r) return;
+  check_bounds(*r, address, bytes, write, pc);
+  if (write) launcher_wrote(*r, address, bytes, pc);
+  offstride_fuel -= bytes / 64;
+}
+
+void copy(void* to, const void* from, size_t bytes, int direction) {
+  if (bytes == 0) return;
+  // With unified addressing the runtime forgives a device pointer that is called a host one.
+  check_transfer(from, bytes, false, direction == 2 || direction == 3, OFFSTRIDE_CALLER);
+  check_transfer(to, bytes, true, direction == 1 || direction == 3, OFFSTRIDE_CALLER);
+  memmove(to, from, bytes);
+}
+
+void fill(void* to, int byte, size_t bytes) {
+  if (bytes == 0) return;
+  check_transfer(to, bytes, true, true, OFFSTRIDE_CALLER);
+  memset(to, byte, bytes);
+}
+
+Place place_of(const void* address) {
+  if (const Region* r = region_at(address_of(address))) return r->place;
+  return Place::kHost;
+}
+
+void trap() { fail("crash", "trap", here(OFFSTRIDE_CALLER), "%s", "executes a trap"); }
+void unsupported(const char* what) { fail(kUnsupported, "", here(OFFSTRIDE_CALLER), "%s", what); }
+
+void negative_index(int64_t index) {
+  fail("out-of-bounds", "negative index", here(OFFSTRIDE_CALLER), "uses the index %" PRId64 " into a local array", index);
+}
+
+extern "C" {
+
+void* offstride_memmove(void* to, const void* from, size_t size) {
+  hook<true>(to, size, OFFSTRIDE_CALLER);
+  hook<false>(from, size, OFFSTRIDE_CALLER);  // Last, so that a false value is still there to be copied.
+  return memmove(to, from, size);
+}
+
+void* offstride_memcpy(void* to, const void* from, size_t size) __attribute__((alias("offstride_memmove")));
+
+void* offstride_memset(void* to, int byte, size_t size) {
+  hook<true>(to, size, OFFSTRIDE_CALLER);
+  return memset(to, byte, size);
+}
+
+void* offstride_malloc(size_t size) {
+  return sched.current ? allocate_region(size, Place::kDevice, Life::kStep, nullptr, "memory from the device heap") : malloc(size);
+}
+
+void offstride_free(void* memory) {
+  Region* r = slots[slot_of(address_of(memory))];
+  if (!r) return free(memory);
+  if (r->life == Life::kStep) close_region(*r);
+}
+
+int offstride_printf(const char* format, ...) {
+  if (printed > kMaxPrinted) return 0;
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vprintf(format, arguments);
+  va_end(arguments);
+  printed += length > 0 ? length : 1;
+  return length;
+}
+
+void offstride_assert_fail(const char* condition, const char*, unsigned, const char*) {
+  fail("crash", "assertion", here(OFFSTRIDE_CALLER), "the assertion `%s` fails", condition);
+}
+
+}  // extern "C"
+
+}  // namespace offstride::rt
+
+#endif
