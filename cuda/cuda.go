@@ -2,35 +2,23 @@
 // driver's library at run time, in worker processes, so a program that imports it builds and starts
 // on any machine.
 //
-// Workers are the importing program, started again: this package's init function takes them over.
+// A program has no need to import it: the package fuzz does, and chooses it by the device name "cuda".
+// Workers are that program, started again: this package's init function takes them over.
 //
 // It imports only internal packages that know nothing of ops.
 package cuda
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/gpu"
 	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
 func init() { gpu.TakeOver(Vendor) }
-
-// Options choose among the machine's GPUs.
-type Options struct {
-	// GPUs are numbers among those that CUDA_VISIBLE_DEVICES leaves. None means all.
-	GPUs []int
-}
-
-// New returns the device. If it cannot, the error says what is missing and how to get it.
-func New(ctx context.Context, options Options) (device.Device, error) {
-	return gpu.Open(ctx, Vendor(), options.GPUs)
-}
 
 // Numbers from cuda.h and driver_types.h.
 const (
@@ -51,7 +39,8 @@ const (
 	errorUnknown            = 999
 )
 
-// Vendor describes CUDA to Offstride's own packages.
+// Vendor describes CUDA to Offstride's own packages, and is exported for them alone. Its result is of
+// an internal type, whose fields and methods may change in any release.
 func Vendor() *gpu.Vendor {
 	_, hipHeaders := platform.Includes()
 	return &gpu.Vendor{

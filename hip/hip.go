@@ -2,7 +2,8 @@
 // runtime at run time, in worker processes, so a program that imports it builds and starts on any
 // machine.
 //
-// Workers are the importing program, started again: this package's init function takes them over.
+// A program has no need to import it: the package fuzz does, and chooses it by the device name "hip".
+// Workers are that program, started again: this package's init function takes them over.
 //
 // It imports only internal packages that know nothing of ops.
 package hip
@@ -17,23 +18,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/offstride/offstride/internal/device"
 	"github.com/offstride/offstride/internal/gpu"
 	"github.com/offstride/offstride/internal/gpu/platform"
 )
 
 func init() { gpu.TakeOver(Vendor) }
-
-// Options choose among the machine's GPUs.
-type Options struct {
-	// GPUs are numbers among those that ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES leave. None means all.
-	GPUs []int
-}
-
-// New returns the device. If it cannot, the error says what is missing and how to get it.
-func New(ctx context.Context, options Options) (device.Device, error) {
-	return gpu.Open(ctx, Vendor(), options.GPUs)
-}
 
 // Numbers from hip_runtime_api.h and hip_version.h.
 const (
@@ -46,7 +35,8 @@ const (
 	nameSize                    = 256 // The first field of hipDeviceProp_t, in every release.
 )
 
-// Vendor describes HIP to Offstride's own packages.
+// Vendor describes HIP to Offstride's own packages, and is exported for them alone. Its result is of
+// an internal type, whose fields and methods may change in any release.
 func Vendor() *gpu.Vendor {
 	cudaHeaders, _ := platform.Includes()
 	const otherArch = "the code is for another architecture; remove --offload-arch from the manifest's flags, and check HSA_OVERRIDE_GFX_VERSION"
