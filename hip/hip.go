@@ -95,8 +95,9 @@ func describe(library gpu.Library, card *gpu.Card) error {
 		return errors.New("hipGetDeviceProperties names no gfx architecture for " + card.Name)
 	}
 	card.Arch = string(match[1])
-	if library.Version() < 6*versionMajor {
-		card.Unguarded = "virtual memory needs ROCm 6 or later"
+	// Before 6.1 there is none, and 6.1 maps only whole reservations, which leaves no room for guards.
+	if library.Version() < 6*versionMajor+2*versionMinor {
+		card.Unguarded = "guard pages need ROCm 6.2 or later"
 	}
 	return nil
 }

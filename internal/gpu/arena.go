@@ -5,7 +5,9 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -33,6 +35,19 @@ type span struct{ from, to int }
 func (s span) size() int              { return s.to - s.from }
 func (s span) shifted(by int) span    { return span{s.from + by, s.to + by} }
 func (s span) covers(other span) bool { return s.from <= other.from && other.to <= s.to }
+
+// cut yields the parts of a span that lie between multiples of unit.
+func (s span) cut(unit int) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for from := s.from; from < s.to; {
+			to := min(roundUp(from+1, unit), s.to)
+			if !yield(span{from, to}) {
+				return
+			}
+			from = to
+		}
+	}
+}
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
@@ -122,6 +137,14 @@ func (a *arena) take(s shelf, needed []span) (*region, error) {
 	if total > maxMapped {
 		return nil, errNoRoom
 	}
+	// Some releases of ROCm 7 refuse access to mappings of different sizes in one reservation.
+	if len(runs) > 1 {
+		var granules []span
+		for _, run := range runs {
+			granules = slices.AppendSeq(granules, run.cut(a.granule))
+		}
+		runs = granules
+	}
 	// HIP's virtual memory fails now and then for no reason, and works at another address.
 	var err error
 	for range 3 {
@@ -192,8 +215,8 @@ func (a *arena) prove(r *region, runs []span) error {
 		clear(a.scratch)
 		if err := firstError(
 			func() error { return a.driver.fill(run, blank) },
-			func() error { return a.driver.download(a.scratch[:page/2], run.from) },
-			func() error { return a.driver.download(a.scratch[page/2:], run.to-page/2) },
+			func() error { return a.driver.download(run.from, a.scratch[:page/2]) },
+			func() error { return a.driver.download(run.to-page/2, a.scratch[page/2:]) },
 			a.driver.synchronize,
 		); err != nil {
 			return err
@@ -210,6 +233,19 @@ func (a *arena) prove(r *region, runs []span) error {
 func firstError(steps ...func() error) error {
 	for _, step := range steps {
 		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// transfer copies between pinned memory and a region, in such parts that none spans two mappings.
+func (a *arena) transfer(r *region, address int, memory []byte, move func(address int, part []byte) error) error {
+	if len(r.mappings) <= 1 {
+		return move(address, memory)
+	}
+	for part := range (span{address, address + len(memory)}).cut(a.granule) {
+		if err := move(part.from, memory[part.from-address:part.to-address]); err != nil {
 			return err
 		}
 	}

@@ -27,6 +27,7 @@ const (
 	useModule
 	missingKernel
 	noRoom
+	badGridThenWorkspace
 )
 
 func testUnit(t *testing.T, modules ...string) device.Unit {
@@ -165,6 +166,15 @@ func huge(job *device.Job) {
 	}
 }
 
+// uneven gives the huge buffers a part that is longer than any GPU's page, and ends with 78.
+func uneven(job *device.Job) {
+	huge(job)
+	for i := range job.Buffers {
+		long := device.Extent{Offset: 2*far + 4 - 5<<20, Data: append(make([]byte, 5<<20-4), ints(78)...)}
+		job.Buffers[i].Extents = slices.Insert(job.Buffers[i].Extents, 1, long)
+	}
+}
+
 func twice(job *device.Job) {
 	second := job.Steps[0]
 	second.Operands = []device.Operand{second.Operands[0], second.Operands[0]}
@@ -190,6 +200,7 @@ func testJobs(t *testing.T, kind string, unit device.Unit) {
 		ran("host buffers", newJob(copyOne, 0, 2, onHost), 1012),
 		ran("a huge read", newJob(copyOne, 0, far, huge), 1077),
 		ran("a huge write", sparse, 0),
+		ran("huge, with parts of different sizes", newJob(copyOne, 0, far/2, uneven), 1078),
 		ran("a workspace", newJob(useWorkspace, 63, 63), 10),
 		ran("a workspace is dirt", newJob(useWorkspace, 1, 0), dirt),
 		ran("a large workspace", newJob(noRoom, 0, 17<<20), 0),
@@ -260,12 +271,14 @@ func testGroups(t *testing.T, kind string, unit device.Unit) {
 func testQuirks(t *testing.T, kind string, unit device.Unit) {
 	quirks := map[string]bool{"flaky-access": true, "small-space": true, "no-virtual-memory": false, "zeroed-mappings": false}
 	if kind == "hip" {
-		quirks["rocm5"] = false
+		quirks["rocm5"], quirks["rocm6.1"] = false, false
 	}
 	for quirk, guarded := range quirks {
 		r := newRig(t, kind, unit, []int{0}, "STANDIN_QUIRKS="+quirk)
 		if notes := r.device.Identity().Notes; (len(notes) == 0) != guarded {
 			t.Errorf("%s: notes %q", quirk, notes)
+		} else if strings.HasPrefix(quirk, "rocm") && !strings.Contains(notes[0], "ROCm 6.2") {
+			t.Errorf("%s: %q names no release that works", quirk, notes)
 		}
 		read := faults(quirk, newJob(copyOne, 0, 4), device.OutOfBounds, "past the end of in")
 		if !guarded {
@@ -273,6 +286,23 @@ func testQuirks(t *testing.T, kind string, unit device.Unit) {
 		}
 		r.check(r.start(0), ran(quirk, newJob(copyOne, 0, 3), 1013), read, faults(quirk, newJob(copyOne, 4, 0), device.OutOfBounds, "past the end of out"))
 	}
+}
+
+// The worker's own failed calls are not the launch's, though it makes them in the midst of one.
+func testRetriesInALaunch(t *testing.T, kind string, unit device.Unit) {
+	r := newRig(t, kind, unit, []int{0}, "STANDIN_QUIRKS=flaky-access")
+	r.check(r.start(0),
+		ran("a workspace", newJob(useWorkspace, 63, 63), 10),
+		ran("a larger one", newJob(noRoom, 0, 1<<20), 0),
+		ran("a large one", newJob(noRoom, 0, 17<<20), 0),
+		faults("a bad block before a workspace", newJob(badGridThenWorkspace, 0, 0), device.LaunchError, "configuration"),
+	)
+}
+
+// Loading code, in which a driver may compile PTX, does not count against the first case.
+func testSlowLoad(t *testing.T, kind string, unit device.Unit) {
+	r := newRig(t, kind, unit, []int{0}, "STANDIN_QUIRKS=slow-load", "OFFSTRIDE_GPU_DEADLINE=1500ms")
+	r.check(r.start(0), ran("the first case", newJob(copyOne, 0, 3), 1013))
 }
 
 func testVisibility(t *testing.T, kind string, unit device.Unit) {
@@ -298,6 +328,7 @@ func TestDevice(t *testing.T) {
 	for _, kind := range standin.Kinds() {
 		for name, test := range map[string]func(*testing.T, string, device.Unit){
 			"jobs": testJobs, "leftovers": testNoLeftovers, "groups": testGroups, "quirks": testQuirks, "visibility": testVisibility,
+			"retries": testRetriesInALaunch, "slow load": testSlowLoad,
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) { test(t, kind, unit) })
 		}

@@ -227,7 +227,7 @@ func (d *driver) upload(to int, from []byte) error {
 	return d.check("upload", C.offstride_upload(d.calls["upload"], C.uint64_t(to), unsafe.Pointer(&from[0]), C.size_t(len(from)), 0))
 }
 
-func (d *driver) download(to []byte, from int) error {
+func (d *driver) download(from int, to []byte) error {
 	return d.check("download", C.offstride_download(d.calls["download"], unsafe.Pointer(&to[0]), C.uint64_t(from), C.size_t(len(to)), 0))
 }
 

@@ -39,7 +39,7 @@ type kernelFault struct {
 func kernelFaults() []kernelFault {
 	return []kernelFault{
 		{CodeIllegalAddress, device.OutOfBounds, causeOutside, "touches unmapped memory", []string{
-			"Memory access fault by GPU", "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION", "HSA_STATUS_ERROR_MEMORY_FAULT",
+			"Memory access fault by GPU", "Memory Fault Error", "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION", "HSA_STATUS_ERROR_MEMORY_FAULT",
 			"an illegal memory access was encountered", "ErrorIllegalAddress", "CUDA_ERROR_ILLEGAL_ADDRESS",
 		}},
 		{CodeMisalignedAddress, device.Misaligned, "misaligned address", "accesses memory at an address that is not a multiple of the access's size",

@@ -9,10 +9,20 @@ OFFSTRIDE_EXPORT void offstride_launch(::offstride::Call* call);
 namespace offstride {
 
 static void* (*worker_allocate)(Call*, size_t, const void*);
+static cudaError_t error_before_allocating;
 
 // The worker knows why it has no memory to give, and the launch must not go on without.
 static void* allocate_or_leave(Call* call, size_t bytes, const void* contents) {
+#ifdef OFFSTRIDE_AMD
+  // The worker's calls share HIP's last error with the launch. ROCm 6 would lose the launch's to
+  // them, and ROCm 7 would blame the launch for one that the worker retried.
+  const cudaError_t error = cudaGetLastError();
+  if (error_before_allocating == cudaSuccess) error_before_allocating = error;
   void* memory = worker_allocate(call, bytes, contents);
+  (void)cudaGetLastError();
+#else
+  void* memory = worker_allocate(call, bytes, contents);
+#endif
   if (!memory) helpers::skip();
   return memory;
 }
@@ -22,16 +32,26 @@ static int explain(cudaError_t error, char* message, size_t size) {
   return static_cast<int>(error);
 }
 
+static __global__ void first_kernel() {}
+
 }  // namespace offstride
 
 // Starts the unit's runtime. Like offstride_step, it returns the runtime's error code, and its text.
-OFFSTRIDE_EXPORT int offstride_ready(char* message, size_t size) { return ::offstride::explain(cudaFree(nullptr), message, size); }
+// Code is loaded, and PTX compiled, at a first launch. In a case, a slow load would pass for a hang,
+// and one that aborts for a crash.
+OFFSTRIDE_EXPORT int offstride_ready(char* message, size_t size) {
+  (void)cudaGetLastError();
+  ::offstride::first_kernel<<<1, 1>>>();
+  const cudaError_t error = cudaGetLastError();
+  return ::offstride::explain(error != cudaSuccess ? error : cudaDeviceSynchronize(), message, size);
+}
 
 // Launches one step, and does not wait for it. It returns -1 if a module is at fault.
 OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size_t size) {
   ::offstride::worker_allocate = call->allocate;
   call->allocate = ::offstride::allocate_or_leave;
   (void)cudaGetLastError();  // Not this step's. A fault stays, and shows again.
+  ::offstride::error_before_allocating = cudaSuccess;
 #ifdef OFFSTRIDE_MODULE_CALL
   try {
     offstride_launch(call);
@@ -45,5 +65,6 @@ OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size
 #else
   offstride_launch(call);
 #endif
-  return ::offstride::explain(cudaGetLastError(), message, size);
+  const cudaError_t error = cudaGetLastError();
+  return ::offstride::explain(error != cudaSuccess ? error : ::offstride::error_before_allocating, message, size);
 }

@@ -107,7 +107,7 @@ func (e *executor) place(p *placed, how placement) error {
 		return err
 	}
 	for _, piece := range p.pieces {
-		if err := e.driver.upload(p.address+piece.from, piece.want); err != nil {
+		if err := e.arena.transfer(p.region, p.address+piece.from, piece.want, e.driver.upload); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (e *executor) placeOnHost(p *placed, dirt byte) error {
 // fetch starts the copy of the pieces back from the GPU.
 func (e *executor) fetch(p *placed) error {
 	for i := 0; p.host == nil && i < len(p.pieces); i++ {
-		if err := e.driver.download(p.pieces[i].got, p.address+p.pieces[i].from); err != nil {
+		if err := e.arena.transfer(p.region, p.address+p.pieces[i].from, p.pieces[i].got, e.driver.download); err != nil {
 			return err
 		}
 	}

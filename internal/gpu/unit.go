@@ -44,7 +44,7 @@ func loadUnits(d *driver, paths []string) (*units, error) {
 			return nil, unusable("%s exports no offstride_step; remove flags that hide symbols", path)
 		}
 		if code := int(C.offstride_unit_ready(ready, u.message, messageSize)); code != 0 {
-			return nil, unusable("the runtime of %s cannot start: %s (error %d). %s",
+			return nil, unusable("the GPU cannot run what %s compiled: %s (error %d). %s",
 				d.vendor.Compiler, C.GoString(u.message), code, d.vendor.Unusable[code])
 		}
 		u.steps = append(u.steps, step)

@@ -55,7 +55,7 @@ struct DevicePages {
   }
   int64_t size() {
     size_t bytes = 0;
-    if (HIP_VERSION_MAJOR < 6) return 0;  // The calls are there, but do not work on Linux.
+    if (HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR < 602) return 0;  // Until then, no part of a reservation can be mapped.
     return hipMemGetAllocationGranularity(&bytes, &properties, hipMemAllocationGranularityMinimum) ? 0 : bytes;
   }
   char* reserve(int64_t bytes) {
@@ -125,7 +125,6 @@ struct Storage {
     if (!(on_host ? guard(HostPages(), dirt, write) : guard(DevicePages(), dirt, write))) {
       if (on_host) finish(kNoSetup, "CANNOT RUN: no memory for %s", buffer.name);
       printf("warning: %s has no guard page, because virtual memory failed; a read past it goes unseen\n", buffer.name);
-      (void)cudaGetLastError();
       near += 4096;
       surround();
       const int64_t bytes = round_up(near + buffer.size + far, 4096);
@@ -133,6 +132,7 @@ struct Storage {
       need(cudaMalloc(&base, bytes), buffer.name);
       data = static_cast<char*>(base) + start(bytes);
     }
+    (void)cudaGetLastError();  // A refused reservation or mapping is not the launch's error.
     for (Piece& piece : pieces) {
       if (write) copy(data + piece.offset, piece.before.data(), piece.before.size(), cudaMemcpyHostToDevice);
     }

@@ -1,7 +1,7 @@
 // The launch for the device's tests. Operands are out and in, of ints; the variant says what to do.
 __global__ void copy_one(int* to, const int* from, int add) { *to = *from + add; }
 
-enum { COPY, WRITE_IN, WORKSPACE, UPLOAD, BAD_GRID, SKIP, ABORT, MODULE, MISSING_KERNEL, NO_ROOM };
+enum { COPY, WRITE_IN, WORKSPACE, UPLOAD, BAD_GRID, SKIP, ABORT, MODULE, MISSING_KERNEL, NO_ROOM, BAD_GRID_THEN_WORKSPACE };
 
 extern "C" __attribute__((visibility("default"))) void offstride_launch(::offstride::Call* call) {
   using namespace ::offstride::helpers;
@@ -30,6 +30,10 @@ extern "C" __attribute__((visibility("default"))) void offstride_launch(::offstr
       case MODULE: launch_module("offset_copy", 1, static_cast<unsigned>(to), 0, out.data, in.data, static_cast<int>(from)); break;
       case MISSING_KERNEL: launch_module("no_such_kernel", 1, 1, 0); break;
       case NO_ROOM: copy_one<<<1, 1>>>(workspace<int>(from) + from - 1, in.data, 0); break;
+      case BAD_GRID_THEN_WORKSPACE:
+        copy_one<<<1, 2048>>>(out.data, in.data, 0);
+        workspace<int>(1);
+        break;
     }
   } catch (Skip) {
     call->skipped = 1;

@@ -8,7 +8,8 @@
 //   no-virtual-memory  cuMemCreate is not supported     flaky-access  every third cuMemSetAccess fails
 //   zeroed-mappings    mapped memory reads back zeros   small-space   only 1 GiB can be reserved at once
 //   exclusive          one context a GPU, by lock file  crashing      cuInit aborts
-//   rocm5              HIP is of version 5
+//   rocm5              HIP is of version 5              rocm6.1       HIP is of version 6.1
+//   slow-load          a process's first kernel takes 2 seconds to load
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
@@ -22,10 +23,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <sstream>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #ifdef STANDIN_HIP
@@ -51,7 +55,7 @@ struct Block { size_t size; bool open; uint64_t handle; };  // A plain allocatio
 
 bool initialized;
 thread_local bool has_context;
-int sticky;
+int sticky, last_error;
 size_t used;
 std::vector<int> visible;  // Physical numbers.
 std::map<uintptr_t, size_t> reservations, pinned;
@@ -163,6 +167,16 @@ extern "C" int standin_launch(int (*launch)(void*), void* argument) {
   return code;
 }
 
+// HIP has one last error for all its callers, which ROCm 7 keeps until it is read. CUDA's runtime does
+// not see the errors of direct calls to the driver.
+extern "C" int standin_last_error() { return kHip ? std::exchange(last_error, 0) : 0; }
+
+// Comes before a harness's kernels. Both vendors load code when it is first launched.
+extern "C" void standin_load() {
+  static bool loaded;
+  if (!std::exchange(loaded, true) && quirk("slow-load")) std::this_thread::sleep_for(std::chrono::seconds(2));
+}
+
 API(cuInit, hipInit)(unsigned flags) {
   if (quirk("crashing")) abort();
   if (flags) return kInvalidValue;
@@ -182,7 +196,7 @@ API(cuInit, hipInit)(unsigned flags) {
 }
 
 API(cuDriverGetVersion, hipRuntimeGetVersion)(int* version) {
-  *version = !kHip ? 12090 : quirk("rocm5") ? 50221153 : 60342134;
+  *version = !kHip ? 12090 : quirk("rocm5") ? 50221153 : quirk("rocm6.1") ? 60140093 : 60342134;
   return 0;
 }
 
@@ -354,6 +368,8 @@ API(cuMemMap, hipMemMap)(uintptr_t address, size_t size, size_t offset, uint64_t
       handles[handle] != size) {
     return kInvalidValue;
   }
+  // ROCm 6.1 maps the whole reservation, whatever was asked for, and does not say when that fails.
+  if (kHip && quirk("rocm6.1") && holder(reservations, address, size)->second != size) return 0;
   blocks[address] = {size, false, handle};
   return 0;
 }
@@ -361,10 +377,16 @@ API(cuMemMap, hipMemMap)(uintptr_t address, size_t size, size_t offset, uint64_t
 API(cuMemSetAccess, hipMemSetAccess)(uintptr_t address, size_t size, const Access* access, size_t count) {
   READY();
   static int calls;
-  if (quirk("flaky-access") && calls++ % 3 == 0) return kInvalidValue;
+  if (quirk("flaky-access") && calls++ % 3 == 0) return last_error = kInvalidValue;
   if (!blocks.count(address) || blocks[address].size != size || count != 1 || access->location.type != 1 || access->location.id ||
       access->flags != 3) {
     return kInvalidValue;
+  }
+  // Some releases of ROCm 7 hold the size against the reservation's mappings, taken in no fixed order.
+  const auto* reservation = holder(reservations, address, size);
+  for (auto at = blocks.lower_bound(reservation->first); kHip && at != blocks.end(); ++at) {
+    if (at->first >= reservation->first + reservation->second) break;
+    if (at->second.size != size) return last_error = kInvalidValue;
   }
   open_block(address, size);
   blocks[address].open = true;

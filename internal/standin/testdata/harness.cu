@@ -10,11 +10,33 @@ extern "C" int hipModuleLaunchKernel(hipFunction_t, unsigned, unsigned, unsigned
                                      void**, void**);
 #endif
 
+#include <cuda_runtime.h>
+#include <dlfcn.h>
+
+template <class Function>
+static Function* standin_find(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+static cudaError_t standin_get_last_error() {
+  static const auto of_driver = standin_find<int()>("standin_last_error");
+  const cudaError_t theirs = cudaError_t(of_driver()), own = cudaGetLastError();
+  return theirs ? theirs : own;
+}
+#define cudaGetLastError standin_get_last_error
+
+namespace offstride {
+// The better match for <<<grid, block>>> with two numbers.
+static inline void configure(int64_t grid, int64_t block) {
+  static const auto load = standin_find<void()>("standin_load");
+  load();
+  configure(dim3(grid), dim3(block));
+}
+}  // namespace offstride
+
 #define offstride_step offstride_plain_step
 #include HARNESS
 #undef offstride_step
-
-#include <dlfcn.h>
 
 OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size_t size) {
   struct Step {
@@ -22,7 +44,7 @@ OFFSTRIDE_EXPORT int offstride_step(::offstride::Call* call, char* message, size
     char* message;
     size_t size;
   } step = {call, message, size};
-  static const auto launch = reinterpret_cast<int (*)(int (*)(void*), void*)>(dlsym(RTLD_DEFAULT, "standin_launch"));
+  static const auto launch = standin_find<int(int (*)(void*), void*)>("standin_launch");
   snprintf(message, size, "refused by the stand-in driver");
   return launch([](void* p) {
     const Step& s = *static_cast<Step*>(p);
