@@ -53,14 +53,9 @@ func (f *Fill) write(out []float64, d DType) {
 			}
 		}
 	case Ints:
-		for i, scale := 0, count*0x1p-53; i < len(out); i++ {
-			out[i] = lo + float64(int64(float64(int64(mix(seed, i)>>11))*scale))
-		}
+		randomInts(out, seed, lo, count)
 	case Reals:
-		for i, hi := 0, f.Hi; i < len(out); i++ {
-			t := float64(int64(mix(seed, i)>>11)) * 0x1p-53
-			out[i] = float64(lo*(1-t)) + float64(hi*t) // The conversions forbid a fused multiply-add.
-		}
+		randomReals(out, seed, lo, f.Hi, d == F32)
 	}
 	if f.NonFinite > 0 {
 		special := [...]float64{math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1)}
@@ -73,14 +68,41 @@ func (f *Fill) write(out []float64, d DType) {
 	if (f.Kind == Ints || f.Kind == Ramp) && max(-f.Lo, f.Hi) <= 256 {
 		return // Every float holds these.
 	}
-	if d == F32 {
-		for i, v := range out {
-			out[i] = float64(float32(v))
-		}
-	} else if d.IsFloat() || f.Kind == Reals {
+	if f.Kind == Reals && d != F32 || f.Kind != Reals && d.IsFloat() {
 		for i, v := range out {
 			out[i] = d.Round(v)
 		}
+	}
+}
+
+// randomInts makes integers from lo on. Small ranges are the rule, and one hash serves four of them.
+func randomInts(out []float64, seed int, lo, count float64) {
+	if count > 256 {
+		for i, scale := 0, count*0x1p-53; i < len(out); i++ {
+			out[i] = lo + float64(int64(float64(int64(mix(seed, i)>>11))*scale))
+		}
+		return
+	}
+	first, n, i := int64(lo), int64(count), 0
+	of := func(bits uint64) float64 { return float64(first + int64(uint16(bits))*n>>16) }
+	for ; len(out) >= 4; out, i = out[4:], i+1 {
+		h := mix(seed, i)
+		out[0], out[1], out[2], out[3] = of(h), of(h>>16), of(h>>32), of(h>>48)
+	}
+	for k := range out {
+		out[k] = of(mix(seed, i) >> (16 * k))
+	}
+}
+
+// randomReals makes reals in [lo, hi], rounded to f32 if single is set.
+func randomReals(out []float64, seed int, lo, hi float64, single bool) {
+	for i := range out {
+		t := float64(int64(mix(seed, i)>>11)) * 0x1p-53
+		v := float64(lo*(1-t)) + float64(hi*t) // The conversions forbid a fused multiply-add.
+		if single {
+			v = float64(float32(v))
+		}
+		out[i] = v
 	}
 }
 
@@ -148,7 +170,12 @@ func (t *Tensor) AppendValues(list []float64) []float64 {
 	}
 	// Make the distinct values at the front, then spread them in place, one axis at a time from the
 	// innermost. Working from the back never overwrites a run before it has been copied.
-	have := Numel(t.Distinct())
+	have := n
+	for axis, size := range t.Shape {
+		if t.Strides[axis] == 0 {
+			have /= size
+		}
+	}
 	t.Fill.write(out[:have], t.DType)
 	run := 1
 	for axis := len(t.Shape) - 1; axis >= 0; axis-- {

@@ -129,12 +129,13 @@ func TestFillsAreFrozen(t *testing.T) {
 		fill graph.Fill
 		want []float64
 	}{
-		{graph.I32, graph.Fill{Kind: graph.Ints, Lo: -9, Hi: 9, Seed: 7}, []float64{5, -2, -9, 6}},
+		{graph.I32, graph.Fill{Kind: graph.Ints, Lo: -9, Hi: 9, Seed: 7}, []float64{-3, -4, -4, 5, 1, 5}},
+		{graph.I32, graph.Fill{Kind: graph.Ints, Hi: 1000, Seed: 7}, []float64{738, 372, 17, 833}},
 		{graph.F16, graph.Fill{Kind: graph.Reals, Lo: -1, Hi: 1, Seed: 7}, []float64{0.475341796875, -0.2548828125, -0.96533203125, 0.6650390625}},
 		{graph.U8, graph.Fill{Kind: graph.Ramp, Lo: 2, Hi: 4}, []float64{2, 3, 4, 2}},
 		{graph.F32, graph.Fill{Values: []float64{1, 2, 3}}, []float64{1, 2, 3, 1}},
 	} {
-		x := graph.Tensor{DType: c.d, Layout: graph.Packed([]int{4}), Fill: c.fill}
+		x := graph.Tensor{DType: c.d, Layout: graph.Packed([]int{len(c.want)}), Fill: c.fill}
 		if got := x.Values(); !slices.Equal(got, c.want) {
 			t.Errorf("%+v gives %v, want %v", c.fill, got, c.want)
 		}
