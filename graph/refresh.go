@@ -5,14 +5,14 @@ import "slices"
 // Refresh recomputes what follows from the inputs and nodes after they were edited: each output's
 // dtype and shape, in a layout of the same build, and the bound of each index. It then validates c.
 func (c *Case) Refresh() error {
-	types, err := c.Types()
-	if err != nil {
+	var types checker
+	if err := types.check(c); err != nil {
 		return err
 	}
-	c.boundIndices(types)
+	c.boundIndices(&types)
 	for i := range c.Outputs {
 		t := &c.Outputs[i]
-		value := types[t.From]
+		value := types.find(t.From)
 		t.DType = value.DType
 		switch {
 		case t.Alias != "":
@@ -24,7 +24,7 @@ func (c *Case) Refresh() error {
 			t.Layout = Packed(value.Shape)
 		}
 	}
-	return c.validate(types)
+	return c.validate(&types)
 }
 
 // followAlias gives an output that is stored in an input that input's view.
@@ -35,9 +35,9 @@ func (c *Case) followAlias(t *Tensor) {
 }
 
 // boundIndices tightens Below of every input that reaches an op's index through views alone.
-func (c *Case) boundIndices(types map[string]Type) {
+func (c *Case) boundIndices(types *checker) {
 	var viewOf map[string]string
-	var bounded []*Tensor
+	bounded := make([]*Tensor, 0, 4)
 	Walk(c.Nodes, func(n *Node) {
 		op := ops[n.Op]
 		if op.Class == View {
@@ -54,7 +54,7 @@ func (c *Case) boundIndices(types map[string]Type) {
 			name = viewOf[name]
 		}
 		if t := c.Input(name); t != nil && !t.Scalar {
-			size := max(types[n.In[0]].Shape[n.Int("dim")], 1)
+			size := max(types.find(n.In[0]).Shape[n.Int("dim")], 1)
 			if slices.Contains(bounded, t) {
 				size = min(size, t.Below)
 			}

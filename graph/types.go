@@ -9,22 +9,34 @@ import (
 
 // Types returns the type of every value of c, those inside bodies included, or why the graph is not legal.
 func (c *Case) Types() (map[string]Type, error) {
-	k := checker{types: make(map[string]Type, len(c.Inputs)+len(c.Nodes)), scope: make([]string, 0, len(c.Inputs)+len(c.Nodes))}
+	var k checker
+	if err := k.check(c); err != nil {
+		return nil, err
+	}
+	types := make(map[string]Type, len(k.values))
+	for _, v := range k.values {
+		types[v.name] = v.Type
+	}
+	return types, nil
+}
+
+func (k *checker) check(c *Case) error {
+	k.values = make([]typedName, 0, len(c.Inputs)+len(c.Nodes))
 	for i := range c.Inputs {
 		t := &c.Inputs[i]
 		if err := errors.Join(checkShape(t.Shape), k.define(t.Name, Type{t.DType, t.Shape})); err != nil {
-			return nil, &partError{"input", t.Name, err}
+			return &partError{"input", t.Name, err}
 		}
 	}
 	if err := k.nodes(c.Nodes, 0); err != nil {
-		return nil, err
+		return err
 	}
 	for i := range c.Outputs {
-		if _, err := k.lookup(c.Outputs[i].From); err != nil {
-			return nil, &partError{"output", c.Outputs[i].Name, err}
+		if _, err := k.visible(c.Outputs[i].From); err != nil {
+			return &partError{"output", c.Outputs[i].Name, err}
 		}
 	}
-	return k.types, nil
+	return nil
 }
 
 // partError says which input, node or output makes a case illegal.
@@ -41,18 +53,41 @@ func (e *partError) Error() string {
 // Unwrap returns the cause.
 func (e *partError) Unwrap() error { return e.Err }
 
-// checker infers types in order of definition. Scope holds the names that are visible.
+// checker infers types in order of definition. Most cases have a handful of values, for which a
+// list is several times quicker than a map.
 type checker struct {
-	types           map[string]Type
-	scope           []string
+	values          []typedName
 	count, elements int
+}
+
+type typedName struct {
+	name string
+	Type
+	hidden bool // Its body has ended.
+}
+
+// find returns the value of that name, or nil.
+func (k *checker) find(name string) *typedName {
+	for i := len(k.values) - 1; i >= 0; i-- {
+		if k.values[i].name == name {
+			return &k.values[i]
+		}
+	}
+	return nil
+}
+
+func (k *checker) visible(name string) (Type, error) {
+	if v := k.find(name); v != nil && !v.hidden {
+		return v.Type, nil
+	}
+	return Type{}, fmt.Errorf("%q is not defined here", name)
 }
 
 func (k *checker) define(name string, t Type) error {
 	if !isName(name) {
 		return fmt.Errorf("%q is not a name of letters, digits and _", name)
 	}
-	if _, taken := k.types[name]; taken {
+	if k.find(name) != nil {
 		return fmt.Errorf("%s is defined twice", name)
 	}
 	if !t.DType.valid() {
@@ -61,8 +96,7 @@ func (k *checker) define(name string, t Type) error {
 	if k.elements += Numel(t.Shape); k.elements > MaxTotal {
 		return fmt.Errorf("the case is over the limit of %d elements in all", MaxTotal)
 	}
-	k.types[name] = t
-	k.scope = append(k.scope, name)
+	k.values = append(k.values, typedName{name: name, Type: t})
 	return nil
 }
 
@@ -78,10 +112,10 @@ func isName(s string) bool {
 func (k *checker) lookup(names ...string) ([]Type, error) {
 	list := make([]Type, len(names))
 	for i, name := range names {
-		if !slices.Contains(k.scope, name) {
-			return nil, fmt.Errorf("%q is not defined here", name)
+		var err error
+		if list[i], err = k.visible(name); err != nil {
+			return nil, err
 		}
-		list[i] = k.types[name]
 	}
 	return list, nil
 }
@@ -138,7 +172,11 @@ func (k *checker) node(n *Node, depth int) error {
 }
 
 func (k *checker) body(b *Body, params []Type, depth int) ([]Type, error) {
-	defer func(visible int) { k.scope = k.scope[:visible] }(len(k.scope))
+	defer func(first int) {
+		for i := first; i < len(k.values); i++ {
+			k.values[i].hidden = true
+		}
+	}(len(k.values))
 	if len(b.Params) != len(params) {
 		return nil, fmt.Errorf("a body has %d parameters, not %d", len(b.Params), len(params))
 	}

@@ -9,14 +9,14 @@ import (
 
 // Validate returns why c is not a legal case, or nil. It allocates nothing of a tensor's size.
 func (c *Case) Validate() error {
-	types, err := c.Types()
-	if err != nil {
+	var types checker
+	if err := types.check(c); err != nil {
 		return err
 	}
-	return c.validate(types)
+	return c.validate(&types)
 }
 
-func (c *Case) validate(types map[string]Type) error {
+func (c *Case) validate(types *checker) error {
 	if len(c.Outputs) == 0 || len(c.Inputs) > MaxOperands || len(c.Outputs) > MaxOperands {
 		return fmt.Errorf("a case has 1 to %d outputs and at most as many inputs", MaxOperands)
 	}
@@ -38,7 +38,7 @@ func (c *Case) validate(types map[string]Type) error {
 		}
 	}
 	for i := range c.Outputs {
-		if err := c.checkOutput(i, types[c.Outputs[i].From]); err != nil {
+		if err := c.checkOutput(i, types.find(c.Outputs[i].From).Type); err != nil {
 			return &partError{"output", c.Outputs[i].Name, err}
 		}
 	}

@@ -57,7 +57,7 @@ func (d draw) order(rank int) []int {
 func (d draw) strided(shape []int, expand bool, style layoutStyle) graph.Layout {
 	l := graph.Layout{Shape: shape, Strides: make([]int, len(shape))}
 	order, gaps, room := d.order(len(shape)), d.chance(45), 4*graph.Numel(shape)+1024
-	spans, span, dense := []int{0, 1}, 1, 1
+	spans, span, dense := append(make([]int, 0, 2+2*graph.MaxRank), 0, 1), 1, 1
 	for _, axis := range slices.Backward(order) {
 		size, step := max(shape[axis], 1), span
 		if expand && d.chance(50) {

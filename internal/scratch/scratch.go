@@ -49,3 +49,9 @@ func (p *Pool[T]) Release(mark int) {
 		p.used = mark
 	}
 }
+
+// Forget takes back everything and zeroes it, so that what it points to can be collected.
+func (p *Pool[T]) Forget() {
+	clear(p.block[:p.used])
+	p.used = 0
+}

@@ -34,3 +34,13 @@ func TestReleasedMemoryIsUsedAgain(t *testing.T) {
 		t.Error("got other memory, or memory that is not zero")
 	}
 }
+
+func TestForgottenMemoryPointsNowhere(t *testing.T) {
+	var p Pool[*int]
+	first := p.Take(2)
+	first[1] = new(int)
+	p.Forget()
+	if second := p.Take(2); &second[0] != &first[0] || second[1] != nil {
+		t.Error("got other memory, or memory that still holds a pointer")
+	}
+}

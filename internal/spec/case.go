@@ -12,23 +12,24 @@ import (
 
 // This file turns points into cases, and cases back into points.
 
-// lower returns the graph of a point whose tensors have their dtypes, and the value of each output.
+// opResult names the one value that a built-in op computes.
+const opResult = "result"
+
+// lower returns the graph of a point whose tensors have their dtypes and, for a formula, the value of each output.
 func (s *Spec) lower(p *Point) ([]graph.Node, map[string]string, error) {
 	t := p.Template
 	if s.formula == nil {
-		n, results := graph.Node{Op: s.Op.Text, Out: []string{"result"}}, map[string]string{}
-		for i, o := range s.Operands {
-			if o.Input && !t.Absent[i] {
+		defs := graph.LookupOp(s.Op.Text).Attrs
+		n := graph.Node{Op: s.Op.Text, In: make([]string, 0, len(s.Operands)), Out: []string{opResult}, Attrs: make([]graph.Attr, len(defs))}
+		for i := range s.Operands {
+			if o := &s.Operands[i]; o.Input && !t.Absent[i] {
 				n.In = append(n.In, o.Name)
 			}
-			if o.Output {
-				results[o.Name] = "result"
-			}
 		}
-		for _, def := range graph.LookupOp(n.Op).Attrs {
-			n.Attrs = append(n.Attrs, graph.Attr{Name: def.Name, Ints: p.evalAll(t.attrs[def.Name])})
+		for i, def := range defs {
+			n.Attrs[i] = graph.Attr{Name: def.Name, Ints: p.evalAll(t.attrs[def.Name])}
 		}
-		return []graph.Node{n}, results, nil
+		return []graph.Node{n}, nil, nil
 	}
 	var symbols []formula.Symbol
 	for _, name := range slices.Concat(s.sizes, s.tuning) {
@@ -64,10 +65,10 @@ func (s *Spec) Build(p *Point) (*graph.Case, error) {
 			continue
 		}
 		if o.Input {
-			c.Inputs = append(c.Inputs, p.input(o, x))
+			c.Inputs = append(slices.Grow(c.Inputs, len(s.Operands)-i), p.input(o, x))
 		}
 		if o.Output {
-			out := graph.Tensor{Name: o.Name, DType: x.DType, Layout: x.Clone(), Align: x.Align, Guard: x.Guard, From: results[o.Name]}
+			out := graph.Tensor{Name: o.Name, DType: x.DType, Layout: x.Clone(), Align: x.Align, Guard: x.Guard, From: cmp.Or(results[o.Name], opResult)}
 			if o.Input || x.Name != o.Name {
 				out.Alias = x.Name
 			}

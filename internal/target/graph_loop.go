@@ -93,7 +93,7 @@ type loopProgram struct {
 }
 
 func (p *loopProgram) temporary(t graph.Type, order []int) view {
-	s := &storage{image: &image{dtype: t.DType}, buffer: -1, layout: graph.Ordered(t.Shape, order)}
+	s := &storage{image: image{dtype: t.DType}, buffer: -1, layout: graph.Ordered(t.Shape, order)}
 	p.own = append(p.own, s)
 	return view{s.layout, s}
 }

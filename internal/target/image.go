@@ -31,18 +31,28 @@ type image struct {
 
 // memory holds the arrays of the cases of one trip to the worker.
 type memory struct {
-	values oracle.Memory
-	bytes  scratch.Pool[byte]
-	rows   []int
+	values   oracle.Memory
+	bytes    scratch.Pool[byte]
+	ints     scratch.Pool[int]
+	extents  scratch.Pool[device.Extent]
+	storages scratch.Pool[storage]
+	buffers  scratch.Pool[device.Buffer]
+	operands scratch.Pool[device.Operand]
+	rows     []int
 }
 
 func (m *memory) reset() {
 	m.values.Reset()
 	m.bytes.Release(0)
+	m.ints.Release(0)
+	m.extents.Forget()
+	m.storages.Forget()
+	m.buffers.Forget()
+	m.operands.Forget()
 }
 
 // newImage returns room for the storage of a layout.
-func newImage(l graph.Layout, d graph.DType, m *memory) (*image, error) {
+func newImage(l graph.Layout, d graph.DType, m *memory) (image, error) {
 	size, length := d.Size(), l.StorageLen()
 	runs := [][2]int{{0, length}}
 	if length*size > denseBytes+8*l.Numel()*size {
@@ -58,14 +68,14 @@ func newImage(l graph.Layout, d graph.DType, m *memory) (*image, error) {
 			}
 		}
 	}
-	im, total := &image{dtype: d, memory: m}, 0
+	im, total := image{dtype: d, memory: m}, 0
 	for _, run := range runs {
 		total += run[1] - run[0]
 	}
 	if total*size > maxImageBytes || len(runs) > 1<<16 {
-		return nil, fmt.Errorf("an operand needs more than %d bytes of memory, or lies in too many pieces", maxImageBytes)
+		return im, fmt.Errorf("an operand needs more than %d bytes of memory, or lies in too many pieces", maxImageBytes)
 	}
-	im.data, total = m.bytes.Take(total*size), 0
+	im.data, im.extents, im.starts, total = m.bytes.Take(total*size), m.extents.Take(len(runs))[:0], m.ints.Take(len(runs))[:0], 0
 	for _, run := range runs {
 		if end := total + run[1] - run[0]; end > total {
 			im.extents = append(im.extents, device.Extent{Offset: run[0] * size, Data: im.data[total*size : end*size]})

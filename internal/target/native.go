@@ -127,9 +127,7 @@ const batchBytes = 8 << 20
 
 func (r *nativeRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) ([]Outcome, error) {
 	outcomes := make([]Outcome, len(cases))
-	var plans []*plan
-	var jobs []*device.Job
-	var numbers []int
+	plans, jobs, numbers := make([]*plan, 0, len(cases)), make([]*device.Job, 0, len(cases)), make([]int, 0, len(cases))
 	held := 0
 	for i, c := range cases {
 		if len(plans) == 0 {
@@ -155,7 +153,9 @@ func (r *nativeRunner) Run(ctx context.Context, cases []*graph.Case, mode Mode) 
 		for k, number := range numbers {
 			outcomes[number] = plans[k].judge(&results[k])
 		}
-		plans, jobs, numbers, held = nil, nil, nil, 0
+		clear(plans)
+		clear(jobs)
+		plans, jobs, numbers, held = plans[:0], jobs[:0], numbers[:0], 0
 	}
 	for i := 0; i < len(cases) && mode&Explain != 0; i++ {
 		if err := r.findWriter(ctx, cases[i], outcomes[i].Failure); err != nil {

@@ -29,7 +29,7 @@ type plan struct {
 
 // storage is one buffer of the job.
 type storage struct {
-	*image
+	image
 	buffer int
 	layout graph.Layout // Of the value that it was made for.
 	before []byte       // If it may be written and has gaps, its bytes at the start.
@@ -66,13 +66,14 @@ func (p *plan) allocate(t *graph.Tensor, values *oracle.Value, writable bool) (v
 	} else {
 		im.fill(poison(t.DType))
 	}
-	s := &storage{image: im, buffer: len(p.storages), layout: t.Layout}
-	if writable && t.StorageLen() != t.Numel() {
+	s, length := &p.memory.storages.Take(1)[0], t.StorageLen()
+	*s = storage{image: im, buffer: len(p.storages), layout: t.Layout}
+	if writable && length != t.Numel() {
 		s.before = append(p.memory.bytes.Take(len(im.data))[:0], im.data...)
 	}
 	p.storages = append(p.storages, s)
 	p.job.Buffers = append(p.job.Buffers, device.Buffer{
-		Name: t.Name, Size: t.StorageLen() * t.DType.Size(), Slack: t.Slack(), GuardStart: t.Guard == graph.GuardStart,
+		Name: t.Name, Size: length * t.DType.Size(), Slack: t.Slack(), GuardStart: t.Guard == graph.GuardStart,
 		Fresh: values == nil, Extents: im.extents,
 	})
 	return view{t.Layout, s}, nil
@@ -96,29 +97,40 @@ func launchPlanner(m *manifest.Manifest) planner {
 		if err != nil {
 			return err
 		}
-		views := make(map[string]view, len(m.Spec.Operands))
-		for _, t := range p.c.Storages() {
+		tensors := p.c.Storages()
+		p.storages, p.job.Buffers = make([]*storage, 0, len(tensors)), p.memory.buffers.Take(len(tensors))[:0]
+		viewOf := func(name string) view { // An output that is stored in an input has that input's view.
+			for i := range p.c.Outputs {
+				if out := &p.c.Outputs[i]; out.Name == name && out.Alias != "" {
+					name = out.Alias
+				}
+			}
+			for i, t := range tensors {
+				if t.Name == name {
+					return view{t.Layout, p.storages[i]}
+				}
+			}
+			return view{}
+		}
+		for _, t := range tensors {
 			var values *oracle.Value
 			if t.From == "" {
 				values = p.ref.Value(t.Name)
 			}
 			written := values == nil || slices.ContainsFunc(p.c.Outputs, func(out graph.Tensor) bool { return out.Alias == t.Name })
-			if views[t.Name], err = p.allocate(t, values, written); err != nil {
+			if _, err = p.allocate(t, values, written); err != nil {
 				return err
 			}
 		}
 		for i := range p.c.Outputs {
 			out := &p.c.Outputs[i]
-			if out.Alias != "" {
-				views[out.Name] = views[out.Alias]
-			}
-			p.checks = append(p.checks, check{name: out.Name, view: views[out.Name], want: p.ref.Value(out.From)})
+			p.checks = append(p.checks, check{name: out.Name, view: viewOf(out.Name), want: p.ref.Value(out.From)})
 		}
-		var step device.Step
+		step := device.Step{Operands: p.memory.operands.Take(len(m.Spec.Operands))[:0]}
 		step.Variant, step.Ints = m.Arguments(point)
 		for _, o := range m.Spec.Operands {
 			if !o.Scalar {
-				step.Operands = append(step.Operands, views[o.Name].operand(o.Name, o.Output))
+				step.Operands = append(step.Operands, viewOf(o.Name).operand(o.Name, o.Output))
 			}
 		}
 		p.job.Steps = []device.Step{step}
