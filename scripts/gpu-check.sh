@@ -98,12 +98,14 @@ use() {
   fi
 }
 
-# go_fuzz NAME runs one of the Fuzz targets under go test -fuzz.
+# go_fuzz NAME runs one of the Fuzz targets under go test -fuzz. It asks for a count, and starts with
+# no cached inputs, because compiling or replaying those could use up a time limit.
 go_fuzz() {
   local log=$logs/$1 limit=$((budget - SECONDS))
   if ((limit > 0)) && (cd "$here/.." && OFFSTRIDE_TEST_DEVICE=$kind OFFSTRIDE_TEST_GPUS=$gpus OFFSTRIDE_TEST_CORPUS=$log \
-    timeout --kill-after 15 "$limit" go test ./fuzz -v -run '^$' -fuzz "^$1\$" -fuzztime "$((seconds / 3 + 1))s") >"$log.txt" 2>&1 &&
-    grep -q "ran on $kind" "$log.txt"; then
+    timeout --kill-after 15 "$limit" go test ./fuzz -v -run '^$' -fuzz "^$1\$" -fuzztime "$((100 + 25 * seconds))x" \
+    -args -test.fuzzcachedir="$log.cache") >"$log.txt" 2>&1 &&
+    grep -q "ran on $kind" "$log.txt" && grep -q 'execs: [1-9]' "$log.txt"; then
     row "go test -fuzz $1" ok "$(grep -o 'execs: [0-9]*' "$log.txt" | tail -n 1)"
   else
     row "go test -fuzz $1" FAILED "see $log.txt"
