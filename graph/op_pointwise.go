@@ -50,7 +50,8 @@ func pointwiseOps() []*Op {
 		}
 	}
 	add("neg abs", 1, numbers, 0)
-	add("exp log sqrt rsqrt tanh", 1, floats, 0)
+	add("exp log sqrt rsqrt tanh erf sin cos floor round", 1, floats, 0)
+	add("pow", 2, floats, 0)
 	add("not", 1, booleans, 0)
 	add("add sub mul div maximum minimum", 2, numbers, 0)
 	add("lt le gt ge eq ne", 2, anyType, Bool)

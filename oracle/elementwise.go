@@ -29,18 +29,13 @@ var pointwises = map[string]pointwise{
 	"ge": comparison(func(a, b float64) bool { return a >= b }),
 	"eq": comparison(func(a, b float64) bool { return a == b }),
 	"ne": comparison(func(a, b float64) bool { return a != b }),
-
-	// The slack is what the fast intrinsics of GPUs need, in units of roundoff: exp2(x·log2(e))
-	// errs in proportion to x; log and tanh have an absolute error near their zeros.
-	"exp":   monotonic(math.Exp, func(x, y float64) float64 { return (6 + 3*math.Abs(x)) * y }),
-	"log":   monotonic(math.Log, func(_, y float64) float64 { return 8 + 6*math.Abs(y) }),
-	"sqrt":  monotonic(math.Sqrt, func(_, y float64) float64 { return 6 * y }),
-	"rsqrt": monotonic(func(x float64) float64 { return 1 / math.Sqrt(x) }, func(_, y float64) float64 { return 8 * y }),
-	"tanh":  monotonic(math.Tanh, func(_, _ float64) float64 { return 12 }),
 }
 
 func elementwise(ev *evaluator, n *graph.Node, in []*Value, out *Value) {
 	f, lazily := pointwises[n.Op], slices.ContainsFunc(in, (*Value).isLazy)
+	if f == nil {
+		f = functions[n.Op]
+	}
 	if n.Op == "cast" && in[0].DType == out.DType {
 		*out = *in[0]
 		return
@@ -140,25 +135,6 @@ func divide(ev *evaluator, d graph.DType, a, b, _ num) num {
 	}
 	e := (a.e+math.Abs(q)*b.e)/(math.Abs(b.v)-b.e) + 4*wide(d).unit*math.Abs(q) + math.Abs(a.v)*wide(d).tiny
 	return ev.round(f, num{q, e}, 2)
-}
-
-// monotonic bounds a monotonic function by its values at both ends of the operand's interval.
-func monotonic(f func(float64) float64, slack func(x, y float64) float64) pointwise {
-	return func(ev *evaluator, d graph.DType, a, _, _ num) num {
-		y := f(a.v)
-		if x, ok := special(y, a, num{}); ok && (!finite(y) || y == 0 || x.isUnknown()) {
-			return x
-		}
-		e := slack(a.v, y) * wide(d).unit
-		if a.e > 0 {
-			spread := max(math.Abs(f(a.v-a.e)-y), math.Abs(f(a.v+a.e)-y))
-			if !finite(spread) && finite(y) {
-				return unknown()
-			}
-			e += spread * (1 + 0x1p-20)
-		}
-		return ev.round(&formats[d], num{y, e}, 3)
-	}
 }
 
 func comparison(holds func(a, b float64) bool) pointwise {

@@ -138,6 +138,7 @@ func TestCasesWithoutAReferenceAreDropped(t *testing.T) {
 		inputs      []string
 	}{
 		{"y = log(x)", "domain", []string{"x f32 (1) values=(-1)"}},
+		{"y = pow(x, x)", "domain", []string{"x f32 (1) values=(-0.5)"}},
 		{"y = div(x, x)", "domain", []string{"x i32 (1) values=(0)"}},
 		{"y = mul(x, x)", "overflows", []string{"x f16 (1) values=(300)"}},
 		{"y = sum(x) dim=0", "overflows", []string{"x i8 (2) values=(100)"}},

@@ -20,8 +20,7 @@ import (
 // unless it is exact itself. Functions such as exp end the chain: no factor moves through them.
 func (ev *evaluator) regrouped(n *graph.Node, in []*Value, out *Value) *Value {
 	out.rounded = nil
-	if !out.DType.IsFloat() || ev.dropped != nil || len(in) == 0 ||
-		slices.Contains([]string{"exp", "log", "sqrt", "rsqrt", "tanh", "softmax"}, n.Op) {
+	if !out.DType.IsFloat() || ev.dropped != nil || len(in) == 0 || functions[n.Op] != nil || n.Op == "softmax" {
 		return out
 	}
 	again := func() *Value {

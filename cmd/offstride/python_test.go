@@ -228,7 +228,7 @@ func TestTorchScatterAddIsWrongWithAnExpandedIndex(t *testing.T) {
 func TestTorchAgreesOnOtherOps(t *testing.T) {
 	python := pythonWith(t, "torch")
 	ops := "transpose,expand,reshape,squeeze,unsqueeze,slice,neg,abs,exp,tanh,log,sqrt,rsqrt,not,add,sub,mul,div,maximum,minimum," +
-		"lt,le,gt,ge,eq,ne,and,or,where,cast,sum,mean,max,min,argmax,cumsum,set_slice,concat,pad,unset"
+		"erf,sin,cos,floor,round,pow,lt,le,gt,ge,eq,ne,and,or,where,cast,sum,mean,max,min,argmax,cumsum,set_slice,concat,pad,unset"
 	if r := python.fuzz(t, exitClean, "torch", 3000, "--ops", ops); r.NotRun["PyTorch does not support it on plain contiguous operands either"] > 150 {
 		t.Errorf("got\n%v", &r)
 	}

@@ -14,6 +14,7 @@ import (
 // keyword instead.
 var signatures = map[string]string{
 	"exp": "X", "log": "X", "sqrt": "X", "rsqrt": "X", "tanh": "X", "abs": "X",
+	"erf": "X", "sin": "X", "cos": "X", "floor": "X", "round": "X", "pow": "A B",
 	"maximum": "A B", "minimum": "A B", "where": "COND A B", "matmul": "A B",
 	"sum": "X dim", "mean": "X dim", "max": "X dim", "min": "X dim", "argmax": "X dim", "softmax": "X dim", "cumsum": "X dim",
 	"transpose": "X perm...", "reshape": "X shape...", "expand": "X shape...", "squeeze": "X dim", "unsqueeze": "X dim",
@@ -24,8 +25,11 @@ var signatures = map[string]string{
 }
 
 func (l *lowerer) call(e *syntax.Expr) (value, error) {
-	if e.Text == "cast" {
+	switch e.Text {
+	case "cast":
 		return l.cast(e)
+	case "arange":
+		return l.arange(e)
 	}
 	tensors, attrs, err := bindArguments(e)
 	if err != nil {
@@ -60,7 +64,7 @@ func bindArguments(e *syntax.Expr) (tensors []*syntax.Expr, attrs map[string][]*
 	params := strings.Fields(signatures[e.Text])
 	if len(params) == 0 {
 		known := slices.DeleteFunc(graph.OpNames(), func(op string) bool { return signatures[op] == "" })
-		return nil, nil, e.Errorf("unknown function %s; there are cast %s", e.Text, strings.Join(known, " "))
+		return nil, nil, e.Errorf("unknown function %s; there are arange cast %s", e.Text, strings.Join(known, " "))
 	}
 	usage := func() error { return e.Errorf("expected %s(%s)", e.Text, strings.ToLower(strings.Join(params, ", "))) }
 	isTensor := func(param string) bool { return param[0] <= 'Z' }
@@ -144,6 +148,26 @@ func (l *lowerer) cast(e *syntax.Expr) (value, error) {
 		return value{}, err
 	}
 	return l.convert(e.Pos, x, d)
+}
+
+// arange counts ones.
+func (l *lowerer) arange(e *syntax.Expr) (value, error) {
+	if len(e.Args) != 1 {
+		return value{}, e.Errorf("expected arange(size)")
+	}
+	shape, err := l.attribute(e, nil, graph.AttrDef{Name: "the size", Size: true}, e.Args, 1)
+	if err != nil {
+		return value{}, err
+	}
+	one := literal(1, false)
+	x, err := l.node(e.Pos, withAttr("expand", "shape", shape...), []value{one})
+	if err == nil {
+		x, err = l.emit(e.Pos, withAttr("cumsum", "dim", 0), x)
+	}
+	if err != nil {
+		return value{}, err
+	}
+	return l.apply(e.Pos, "sub", x, one)
 }
 
 // matmul takes an operand of rank 1 as NumPy does: as a row on the left and a column on the right.

@@ -41,6 +41,9 @@ func (l *lowerer) expr(e *syntax.Expr) (value, error) {
 	case syntax.Choice:
 		op = "where"
 	case syntax.Binary:
+		if e.Text == "%" {
+			return l.remainder(e)
+		}
 		op = binaryOps[e.Text]
 	case syntax.Unary:
 		if e.Text == "+" {
@@ -56,6 +59,29 @@ func (l *lowerer) expr(e *syntax.Expr) (value, error) {
 		return value{}, err
 	}
 	return l.apply(e.Pos, op, args...)
+}
+
+// remainder has the sign of the dividend, as in C.
+func (l *lowerer) remainder(e *syntax.Expr) (value, error) {
+	args, err := l.exprs(e.Args)
+	if err != nil {
+		return value{}, err
+	}
+	a, b := args[0], args[1]
+	if a.DType.IsFloat() || b.DType.IsFloat() {
+		return value{}, e.Errorf("%% takes integers, not %s and %s; for floats write a - b * floor(a / b)", a.DType, b.DType)
+	}
+	if a.name == "" && b.name == "" && b.number != 0 {
+		return literal(math.Mod(a.number, b.number), false), nil
+	}
+	x, err := l.apply(e.Pos, "div", a, b)
+	if err == nil {
+		x, err = l.apply(e.Pos, "mul", x, b)
+	}
+	if err != nil {
+		return value{}, err
+	}
+	return l.apply(e.Pos, "sub", a, x)
 }
 
 func (l *lowerer) slice(e *syntax.Expr) (value, error) {
@@ -122,7 +148,7 @@ func operandType(op string, d graph.DType) graph.DType {
 	switch op {
 	case "and", "or", "not":
 		return graph.Bool
-	case "exp", "log", "sqrt", "rsqrt", "tanh", "mean", "softmax", "max_pool", "avg_pool":
+	case "exp", "log", "sqrt", "rsqrt", "tanh", "erf", "sin", "cos", "floor", "round", "pow", "mean", "softmax", "max_pool", "avg_pool":
 		if !d.IsFloat() {
 			return graph.F32
 		}

@@ -17,7 +17,8 @@ func growers() map[string]grower {
 		grow grower
 	}{
 		{"transpose expand reshape squeeze unsqueeze slice", growView},
-		{"neg abs exp tanh log sqrt rsqrt not", growUnary},
+		{"neg abs exp tanh log sqrt rsqrt erf sin cos floor round not", growUnary},
+		{"pow", growPower},
 		{"add sub mul div maximum minimum lt le gt ge eq ne and or", growBinary},
 		{"where", growWhere},
 		{"cast", growCast},
@@ -130,12 +131,19 @@ func growUnary(b *builder, op string, x value) value {
 		x = b.as(x, x.DType == graph.Bool, graph.Bool)
 	case "neg", "abs":
 		x = b.signed(x)
-	case "exp", "tanh":
-		x = b.float(x)
-	default:
+	case "log", "sqrt", "rsqrt":
 		x = b.positive(b.float(x))
+	default:
+		x = b.float(x)
 	}
 	return b.op(op, nil, x)
+}
+
+func growPower(b *builder, op string, x value) value {
+	if x = b.float(x); b.chance(50) {
+		return b.op(op, nil, x, b.constant(x.DType, b.between(0, 3)))
+	}
+	return b.op(op, nil, b.positive(x), b.operand(graph.Type{DType: x.DType, Shape: b.broadcastable(x.Shape)}))
 }
 
 func growBinary(b *builder, op string, x value) value {

@@ -1,6 +1,7 @@
 package stablehlo
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -109,6 +110,11 @@ func (e *emitter) view(n *graph.Node, x value, t graph.Type) value {
 	return e.reshape(x, t.Shape)
 }
 
+var otherNames = map[string]string{
+	"neg": "negate", "exp": "exponential", "sub": "subtract", "mul": "multiply", "div": "divide",
+	"sin": "sine", "cos": "cosine", "round": "round_nearest_even", "pow": "power",
+}
+
 func (e *emitter) elementwise(op string, in []value, t graph.Type) value {
 	switch op {
 	case "cast":
@@ -121,18 +127,10 @@ func (e *emitter) elementwise(op string, in []value, t graph.Type) value {
 		if least, _ := t.DType.Range(); least == 0 { // StableHLO has none for unsigned types.
 			return in[0]
 		}
-	case "neg":
-		op = "negate"
-	case "exp":
-		op = "exponential"
-	case "sub":
-		op = "subtract"
-	case "mul":
-		op = "multiply"
-	case "div":
-		op = "divide"
+	case "erf":
+		e.err = fmt.Errorf("%s has no form in StableHLO", op)
 	}
-	return e.same(op, in...)
+	return e.same(cmp.Or(otherNames[op], op), in...)
 }
 
 // identity returns the value that add, maximum or minimum ignores.

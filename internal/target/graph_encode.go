@@ -21,8 +21,9 @@ const (
 )
 
 // opCodes lists the ops in the order of the kernels' enum Op.
-var opCodes = strings.Fields(`const cast neg abs exp log sqrt rsqrt tanh not add sub mul div maximum minimum
-	lt le gt ge eq ne and or where sum mean max min argmax softmax cumsum gather index_select scatter_add set_slice
+var opCodes = strings.Fields(`const cast neg abs exp log sqrt rsqrt tanh erf sin cos floor round not
+	add sub mul div pow maximum minimum lt le gt ge eq ne and or where
+	sum mean max min argmax softmax cumsum gather index_select scatter_add set_slice
 	pad matmul conv conv_input_grad conv_weight_grad max_pool avg_pool reshape reduce jump jump_unless`)
 
 func opCode(op string) int { return slices.Index(opCodes, op) }

@@ -27,7 +27,7 @@ type xlaModules []python.Flag
 var xlaFlag = regexp.MustCompile(`^(?:--)?(xla_\w{1,60})(?:=([\w.,:+-]*))?$`)
 
 func loadXLA(name string, opts Options) (*Target, error) {
-	graphs, err := frameworkGraphs(name, opts)
+	graphs, err := frameworkGraphs(name, opts, "erf") // StableHLO has none.
 	if err == nil {
 		err = opts.Python.refuse(name, "--import", "--xla-flag")
 	}

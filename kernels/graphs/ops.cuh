@@ -16,11 +16,17 @@ __attribute__((noinline)) BUNDLED_BOTH double pointwise(Op op, DType dtype, doub
     case Op::kSqrt: return sqrt(a);
     case Op::kRsqrt: return 1 / sqrt(a);
     case Op::kTanh: return tanh(a);
+    case Op::kErf: return erf(a);
+    case Op::kSin: return sin(a);
+    case Op::kCos: return cos(a);
+    case Op::kFloor: return floor(a);
+    case Op::kRound: return rint(a);
     case Op::kNot: return a == 0;
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return dtype >= DType::kI64 ? (a - fmod(a, b)) / b : a / b;
+    case Op::kPow: return pow(a, b);
     case Op::kMaximum: return maximum(a, b);
     case Op::kMinimum: return -maximum(-a, -b);
     case Op::kLt: return a < b;

@@ -18,8 +18,9 @@ namespace bundled {
 enum class DType : int { kF64 = 1, kF32, kF16, kBF16, kI64, kI32, kI8, kU32, kU8, kBool };
 
 enum class Op : int {
-  kConst, kCast, kNeg, kAbs, kExp, kLog, kSqrt, kRsqrt, kTanh, kNot, kAdd, kSub, kMul, kDiv, kMaximum, kMinimum,
-  kLt, kLe, kGt, kGe, kEq, kNe, kAnd, kOr, kWhere, kSum, kMean, kMax, kMin, kArgmax, kSoftmax, kCumsum,
+  kConst, kCast, kNeg, kAbs, kExp, kLog, kSqrt, kRsqrt, kTanh, kErf, kSin, kCos, kFloor, kRound, kNot,
+  kAdd, kSub, kMul, kDiv, kPow, kMaximum, kMinimum, kLt, kLe, kGt, kGe, kEq, kNe, kAnd, kOr, kWhere,
+  kSum, kMean, kMax, kMin, kArgmax, kSoftmax, kCumsum,
   kGather, kIndexSelect, kScatterAdd, kSetSlice, kPad, kMatmul, kConv, kConvInputGrad, kConvWeightGrad,
   kMaxPool, kAvgPool, kReshape, kReduce, kJump, kJumpUnless,
 };
