@@ -34,7 +34,7 @@ func (s *scaler) launch(l *gorgonia.Launch) error {
 	// Launch copies 8 bytes from every argument, so each must have 8.
 	y, x, n, factor := l.Operands["y"].Data, l.Operands["x"].Data, l.Ints["n"], l.Scalars["factor"]
 	arguments := []unsafe.Pointer{unsafe.Pointer(&y), unsafe.Pointer(&x), unsafe.Pointer(&n), unsafe.Pointer(&factor)}
-	return s.kernel.Launch(int(n+255)/256, 1, 1, 256, 1, 1, 0, cu.NoStream, arguments)
+	return s.kernel.Launch((n+255)/256, 1, 1, 256, 1, 1, 0, cu.NoStream, arguments)
 }
 
 func main() {
