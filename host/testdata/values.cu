@@ -268,6 +268,11 @@ void launches(float* out, const float*, int n, bool) {
   void* arguments[] = {&out};
   cudaLaunchKernel(look_up, 1, 1, arguments);
   assert(first(out) == 9 && hipGetLastError() == hipSuccess);
+  cudaLaunchAttribute overlap = {};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {1, 1, 0, nullptr, &overlap, 1};
+  assert(cudaLaunchKernelEx(&config, inner::constant<2, float>, out) == cudaSuccess && first(out) == 2);
   dynamic<<<1, 2, 16>>>(2.5);
   cudaFuncSetAttribute(dynamic<int>, cudaFuncAttributeMaxDynamicSharedMemorySize, 100000);
   dynamic<<<1, 2, 100000>>>(4);

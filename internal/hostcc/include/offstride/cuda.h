@@ -24,5 +24,6 @@
 #include "half.h"
 #include "atomic.h"
 #include "runtime.h"
+#include "launch_ex.h"
 
 #endif
