@@ -111,7 +111,8 @@ func TestFourShardsOnSlurm(t *testing.T) {
 	slurm("scontrol", "requeue", task) // Slurm cancels the task with SIGTERM, and queues it again.
 	waitForCampaign(t, dir, "the shard stops", func(r *report.Report) bool { return r.Campaign.Shards[2].State == campaign.Interrupted })
 	waitUntil(t, "it is queued", func() bool { return slurm("squeue", "--noheader", "--format=%T", "--jobs="+task) == "PENDING\n" })
-	slurm("scontrol", "update", "JobId="+task, "StartTime=now")
+	// Slurm keeps time in seconds, and refuses to start a job in the one in which it was cancelled.
+	slurm("scontrol", "update", "JobId="+task, "StartTime=now+3")
 	waitForCampaign(t, dir, "it runs again, with what the others found", func(r *report.Report) bool {
 		runs, _ := campaign.Load(dir)
 		return len(runs) == 5 && runs[4].Adopted >= 3 && len(r.Findings) >= 3
