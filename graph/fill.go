@@ -68,7 +68,10 @@ func (f *Fill) write(out []float64, d DType) {
 	if (f.Kind == Ints || f.Kind == Ramp) && max(-f.Lo, f.Hi) <= 256 {
 		return // Every float holds these.
 	}
-	if f.Kind == Reals && d != F32 || f.Kind != Reals && d.IsFloat() {
+	if f.Kind == Reals && d == F32 {
+		return // They were rounded as they were made.
+	}
+	if f.Kind == Reals || d.IsFloat() {
 		for i, v := range out {
 			out[i] = d.Round(v)
 		}

@@ -202,10 +202,8 @@ func (s *Spec) fit(c *graph.Case, realign bool) (*graph.Case, error) {
 			p.Tensors[i].DType = o.DTypeOf(cmp.Or(d, p.Tensors[i].DType), cmp.Or(index, p.Tensors[i].DType))
 		}
 	}
-	for _, rule := range t.layoutRules { // An operand may have been aligned only by the luck of its old size.
-		if bytes := map[termOp]int{opPacked: graph.FreshAlign, opAligned: rule.axis}[rule.op]; realign && bytes > 0 && p.Tensors[rule.k].Address()%bytes != 0 {
-			p.Tensors[rule.k].Align = bytes
-		}
+	if realign {
+		p.realign()
 	}
 	for i, clause := range t.clauses {
 		if !p.Holds(clause) {
@@ -247,6 +245,22 @@ func (s *Spec) fitDType(o *Operand, x *graph.Tensor, d, index *graph.DType) erro
 	}
 	*chosen = x.DType
 	return nil
+}
+
+// realign restores the alignments that require asks for. An operand may have had one only by the luck
+// of its old size.
+func (p *Point) realign() {
+	for _, rule := range p.Template.layoutRules {
+		bytes := graph.FreshAlign
+		if rule.op == opAligned {
+			bytes = rule.axis
+		} else if rule.op != opPacked {
+			continue
+		}
+		if x := p.Tensors[rule.k]; x.Address()%bytes != 0 {
+			x.Align = bytes
+		}
+	}
 }
 
 // Admit returns a saved case as this spec runs it, or why the spec does not allow it. Unlike Fit, it
