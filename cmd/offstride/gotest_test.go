@@ -94,6 +94,8 @@ func TestGoTestInAnotherModule(t *testing.T) {
 			"panic": {"crash:", "no nines", "moody_test.go:", "n=9"},
 			"error": {"launch-error:", "no nines", "go test -run '^FuzzMoodyGo$'"},
 			"skip":  {"nothing was tested"},
+
+			"workspace": {"out-of-bounds:", "workspace", "moody_test.go:", "n=9"},
 		} {
 			mustSay(t, m.fuzz(t, 1, []string{"MOODY_GO=" + mood}, "FuzzMoodyGo", "2m"), wants...)
 		}

@@ -31,6 +31,12 @@ func FuzzMoodyGo(f *testing.F) {
 			*fuzz.At[float32](y, 0) = *fuzz.At[float32](x, 100000)
 		case mood == "write":
 			*fuzz.At[float32](x, 0) = 1
+		case mood == "workspace":
+			address, err := l.Workspace(4 * n)
+			if err != nil {
+				return err
+			}
+			*fuzz.At[float32](fuzz.Operand{Data: address, DType: x.DType}, 100000) = 1
 		case mood == "panic":
 			panic("no nines")
 		case mood == "error":
